@@ -1,0 +1,60 @@
+"""Read the labelled turns and the concept lists."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from shiftgear.judges.builtin.words import build_lexicon
+
+ROOT = Path(__file__).parent
+CORPUS = ROOT / "corpus"
+CONCEPTS = CORPUS / "concepts.txt"
+CALIBRATION = ROOT / "heldout" / "calibration.jsonl"
+TEST = ROOT / "heldout" / "test.jsonl"
+LEVELS = ("simple", "standard", "complex", "escalated")
+
+
+class Turn(NamedTuple):
+    prompt: str
+    history: tuple[str, ...]
+    smart: bool
+    level: int | None
+    """An index into LEVELS, or None where the row gives only a tier."""
+    orchestrate: bool
+    relation: str | None
+    """How it relates to the previous turn, where labelled: continues, failed or alone."""
+    source: str
+
+
+def read_turns(path: Path) -> list[Turn]:
+    turns = []
+    for line in path.read_text(encoding="utf-8").split("\n"):
+        if line.strip():
+            row = json.loads(line)
+            level = LEVELS.index(row["level"]) if "level" in row else None
+            turns.append(
+                Turn(
+                    prompt=row["prompt"],
+                    history=tuple(row.get("history", ())),
+                    smart=row["tier"] == "smart" if level is None else level >= 2,
+                    level=level,
+                    orchestrate=row.get("orchestrate", False),
+                    relation=row.get("relation"),
+                    source=path.stem,
+                )
+            )
+    return turns
+
+
+def read_corpus() -> list[Turn]:
+    return [turn for path in sorted(CORPUS.glob("*.jsonl")) for turn in read_turns(path)]
+
+
+def read_lexicon() -> dict[str, str]:
+    """Each line of the file is `concept: phrase, phrase, ...`."""
+    entries = []
+    for line in CONCEPTS.read_text(encoding="utf-8").splitlines():
+        if line and not line.startswith("#"):
+            concept, _, phrases = line.partition(":")
+            entries += [(phrase, concept) for phrase in phrases.split(",") if phrase.strip()]
+    return build_lexicon(entries)

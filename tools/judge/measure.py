@@ -1,0 +1,69 @@
+"""Print how well the bundled judge does: python tools/judge/measure.py [FILE...]"""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from dataset import TEST, Turn, read_turns
+from scipy.stats import rankdata
+
+from shiftgear.judges.builtin import Assessment, assess
+from shiftgear.judges.builtin.words import is_ideograph
+
+DEFAULT_THRESHOLD = 1 / 3
+HEADINGS = ("rows", "AUC", "Brier", "caught", "wasted", "sure", "right", "level")
+LEGEND = """caught, wasted: the share of smart turns, and of fast turns, routed smart by default
+sure, right: the share of verdicts marked sure, and their accuracy
+level: how often the likeliest level is the labelled one"""
+
+Judged = Sequence[tuple[Turn, Assessment]]
+
+
+def auc(smart: Sequence[bool], p_smart: Sequence[float]) -> float:
+    positives = sum(smart)
+    pairs = positives * (len(smart) - positives)
+    rank_sum = float(rankdata(p_smart)[np.array(smart)].sum())
+    return (rank_sum - positives * (positives + 1) / 2) / pairs if pairs else float("nan")
+
+
+def mean(values: Sequence[float]) -> float:
+    return sum(values) / len(values) if values else float("nan")
+
+
+def figures(judged: Judged) -> list[float]:
+    routed = [(turn.smart, verdict.p_smart >= DEFAULT_THRESHOLD) for turn, verdict in judged]
+    return [
+        auc([turn.smart for turn, _ in judged], [verdict.p_smart for _, verdict in judged]),
+        mean([(verdict.p_smart - turn.smart) ** 2 for turn, verdict in judged]),
+        mean([sent for smart, sent in routed if smart]),
+        mean([sent for smart, sent in routed if not smart]),
+        mean([verdict.sure for _, verdict in judged]),
+        mean([(v.p_smart >= DEFAULT_THRESHOLD) == turn.smart for turn, v in judged if v.sure]),
+        mean([np.argmax(v.levels) == turn.level for turn, v in judged if turn.level is not None]),
+    ]
+
+
+def report(title: str, judged: Judged) -> None:
+    slices = {
+        "all": judged,
+        "Chinese": [pair for pair in judged if any(map(is_ideograph, pair[0].prompt))],
+        "follow-ups": [pair for pair in judged if pair[0].history],
+    }
+    print(f"{title:<24}" + "".join(f"{heading:>8}" for heading in HEADINGS))
+    for name, part in slices.items():
+        if part:
+            cells = "".join(f"{figure:8.3f}" for figure in figures(part))
+            print(f"  {name:<22}{len(part):8}{cells.replace('nan', '  -')}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*", type=Path, default=[TEST], metavar="FILE")
+    for path in parser.parse_args().files:
+        report(path.name, [(turn, assess(turn.prompt, turn.history)) for turn in read_turns(path)])
+    print(LEGEND)
+
+
+if __name__ == "__main__":
+    main()
