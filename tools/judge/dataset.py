@@ -12,6 +12,7 @@ CONCEPTS = CORPUS / "concepts.txt"
 CALIBRATION = ROOT / "heldout" / "calibration.jsonl"
 TEST = ROOT / "heldout" / "test.jsonl"
 LEVELS = ("simple", "standard", "complex", "escalated")
+RELATIONS = ("alone", "continues", "failed")
 
 
 class Turn(NamedTuple):
@@ -22,7 +23,9 @@ class Turn(NamedTuple):
     """An index into LEVELS, or None where the row gives only a tier."""
     orchestrate: bool
     relation: str | None
-    """How it relates to the previous turn, where labelled: continues, failed or alone."""
+    """One of RELATIONS, where the row says how it relates to the previous turn."""
+    language: str | None
+    """Given for languages other than English and Chinese."""
     source: str
 
 
@@ -40,6 +43,7 @@ def read_turns(path: Path) -> list[Turn]:
                     level=level,
                     orchestrate=row.get("orchestrate", False),
                     relation=row.get("relation"),
+                    language=row.get("lang"),
                     source=path.stem,
                 )
             )

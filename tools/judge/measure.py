@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from dataset import TEST, Turn, read_turns
-from scipy.stats import rankdata
+from dataset import TEST, Turn, read_corpus, read_turns
+from scipy.stats import rankdata  # type: ignore[import-untyped]
+from train import train
 
-from shiftgear.judges.builtin import Assessment, assess
+from shiftgear.judges.builtin import Assessment, Model, assess
 from shiftgear.judges.builtin.words import is_ideograph
 
 DEFAULT_THRESHOLD = 1 / 3
@@ -57,11 +58,35 @@ def report(title: str, judged: Judged) -> None:
             print(f"  {name:<22}{len(part):8}{cells.replace('nan', '  -')}")
 
 
+def judge(turns: Sequence[Turn], model: Model | None = None) -> Judged:
+    return [(turn, assess(turn.prompt, turn.history, model=model)) for turn in turns]
+
+
+def leave_one_file_out() -> None:
+    corpus = read_corpus()
+    pooled: list[tuple[Turn, Assessment]] = []
+    for source in sorted({turn.source for turn in corpus}):
+        model = train([turn for turn in corpus if turn.source != source])
+        judged = judge([turn for turn in corpus if turn.source == source], model)
+        report(source, judged)
+        pooled += judged
+    report("pooled", pooled)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, default=[TEST], metavar="FILE")
-    for path in parser.parse_args().files:
-        report(path.name, [(turn, assess(turn.prompt, turn.history)) for turn in read_turns(path)])
+    parser.add_argument(
+        "--leave-one-out",
+        action="store_true",
+        help="judge each corpus file with a model trained on the others",
+    )
+    arguments = parser.parse_args()
+    if arguments.leave_one_out:
+        leave_one_file_out()
+    else:
+        for path in arguments.files:
+            report(path.name, judge(read_turns(path)))
     print(LEGEND)
 
 

@@ -1,22 +1,41 @@
-"""Turn one message into the features that the model weighs. Training uses the same code."""
+"""Turn one message into the features that the model weighs. Training uses the same code.
 
+A feature's name is a letter for its kind, a space and the detail:
+
+    w word   b pair of words   p start of a word   f opening words
+    c concept   x pair of concepts   o first concept   z last concept
+    m pasted word   k pasted concept   l length   s shape of the prompt
+    g spelling (see language.py)
+"""
+
+import re
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from .layout import split_prompt
 from .words import Lexicon, find_concepts, is_ideograph, stem, tokenize
 
-_REQUEST_TOKENS = 240
-_BACKGROUND_TOKENS = 200
-_PASTED_CHARS = 1200
-_PAIRED_CONCEPTS = 10
-
 BIAS = "s bias"
+
+_REQUEST_TOKENS = 240
+_BACKGROUND_TOKENS = 160
+_PASTED_CHARS = 600
+_PAIRED_CONCEPTS = 8
+_PREFIX_LETTERS = 4
+
+# Identifiers, paths and proper names are the same in every language.
+_NAME = re.compile(
+    r"(?<![\w./-])[\w./-]*?(?:[a-z][A-Z]|[A-Z]{2}|_|[a-z][./][a-z])[\w./-]*"
+    r"|(?<=[a-z] )[A-Z][a-z]+",
+    re.ASCII,
+)
 
 
 class Group(NamedTuple):
-    """Features that share one value. A name is a kind letter, a space and the detail."""
+    """Features that share one value."""
 
+    part: str
+    """Where they come from: request, background, pasted or shape."""
     value: float
     names: list[str]
 
@@ -25,60 +44,79 @@ class Features(NamedTuple):
     groups: list[Group]
     tokens: list[str]
     """The request's tokens."""
-    stems: list[str]
     concepts: list[tuple[str, int, int]]
     """The request's concepts, each with its span of tokens."""
+    prose: list[str]
+    """The stems that show which language the user writes in."""
     length: float
     """How much the user wrote, in rough English words, without pasted material."""
 
 
 def extract(message: str, lexicon: Lexicon) -> Features:
-    request, background, pasted = split_prompt(message)
+    request, background, pasted = split_prompt(message, lexicon)
     tokens = _ends(tokenize(request), _REQUEST_TOKENS)
     stems = list(map(stem, tokens))
+    prose = _without_names(request, stems)
+    length = _word_count(stems)
     concepts = find_concepts(stems, lexicon)
     sequence = [concept for concept, _, _ in concepts]
     distinct = list(dict.fromkeys(sequence))
-    length = _word_count(tokens)
+    pairs = combinations(sorted(distinct[:_PAIRED_CONCEPTS]), 2)
     groups = [
-        Group(1.0, [BIAS]),
-        _group(1.0, _wording(stems)),
-        _group(0.5, [f"p {token[:4]}" for token in stems if len(token) > 3]),
-        _group(1.0, [f"c {concept}" for concept in distinct], damping=0.25),
-        _group(0.5, [f"x {a} {b}" for a, b in combinations(sorted(distinct[:_PAIRED_CONCEPTS]), 2)]),
-        Group(0.25, _opening(stems, sequence) + _shape(length, background, pasted)),
+        _shared("request", 1.0, wording(stems)),
+        _shared("request", 0.5, prefixes(stems)),
+        _shared("request", 0.6, [f"c {concept}" for concept in distinct], damping=0.25),
+        _shared("request", 0.4, [f"x {a} {b}" for a, b in pairs]),
+        Group("request", 0.25, _opening(stems, sequence)),
     ]
+    shape = [BIAS]
     if background:
         details = list(map(stem, _ends(tokenize(background), _BACKGROUND_TOKENS)))
-        length += _word_count(details) / 2
-        groups.append(_group(0.4, [f"w {each}" for each in details]))
-        groups.append(_group(0.4, _concept_names("c", details, lexicon), damping=0.25))
+        prose = prose + _without_names(background, details)
+        length += _word_count(details)
+        shape.append("s background")
+        groups.append(_shared("background", 0.4, [f"w {each}" for each in details]))
+        groups.append(_shared("background", 0.3, _concepts("c", details, lexicon), damping=0.25))
     if pasted:
         material = list(map(stem, tokenize(pasted[:_PASTED_CHARS])))
-        groups.append(_group(0.3, [f"m {each}" for each in material]))
-        groups.append(_group(0.3, _concept_names("k", material, lexicon)))
-    return Features([group for group in groups if group.names], tokens, stems, concepts, length)
+        prose = prose if tokens else material
+        shape.append("s pasted" if tokens else "s only pasted")
+        groups.append(_shared("pasted", 0.3, [f"m {each}" for each in material]))
+        groups.append(_shared("pasted", 0.3, _concepts("k", material, lexicon)))
+    groups.append(Group("shape", 0.5, [*shape, f"l {int(length).bit_length()}"]))
+    return Features([group for group in groups if group.names], tokens, concepts, prose, length)
+
+
+def wording(stems: list[str]) -> list[str]:
+    return [f"w {each}" for each in stems] + [f"b {a} {b}" for a, b in pairwise(stems)]
+
+
+def prefixes(stems: list[str]) -> list[str]:
+    return [f"p {each[:_PREFIX_LETTERS]}" for each in stems if len(each) >= _PREFIX_LETTERS]
 
 
 def _ends(tokens: list[str], limit: int) -> list[str]:
     return tokens if len(tokens) <= limit else tokens[: limit // 2] + tokens[-limit // 2 :]
 
 
-def _word_count(tokens: list[str]) -> float:
-    return sum(0.6 if is_ideograph(token) else 1.0 for token in tokens if token.isalpha())
+def _without_names(text: str, stems: list[str]) -> list[str]:
+    plain, removed = _NAME.subn(" ", text)
+    if not removed or text.isupper() or text.istitle():
+        return stems
+    return list(map(stem, _ends(tokenize(plain), _REQUEST_TOKENS)))
 
 
-def _group(weight: float, names: list[str], damping: float = 0.5) -> Group:
+def _word_count(stems: list[str]) -> float:
+    return sum([0.6 if is_ideograph(each) else 1.0 for each in stems if each[0].isalpha()])
+
+
+def _shared(part: str, weight: float, names: list[str], damping: float = 0.5) -> Group:
     """Share a weight among features, so that a long text does not shout down a short one."""
     distinct = list(dict.fromkeys(names))
-    return Group(weight / (len(distinct) + 2) ** damping, distinct)
+    return Group(part, weight / (len(distinct) + 2) ** damping, distinct)
 
 
-def _wording(stems: list[str]) -> list[str]:
-    return [f"w {each}" for each in stems] + [f"b {a} {b}" for a, b in pairwise(stems)]
-
-
-def _concept_names(kind: str, stems: list[str], lexicon: Lexicon) -> list[str]:
+def _concepts(kind: str, stems: list[str], lexicon: Lexicon) -> list[str]:
     return [f"{kind} {concept}" for concept, _, _ in find_concepts(stems, lexicon)]
 
 
@@ -86,13 +124,4 @@ def _opening(stems: list[str], concepts: list[str]) -> list[str]:
     names = [f"f {' '.join(stems[:count])}" for count in (1, 2) if len(stems) >= count]
     if concepts:
         names += [f"o {concepts[0]}", f"z {concepts[-1]}"]
-    return names
-
-
-def _shape(length: float, background: str, pasted: str) -> list[str]:
-    names = [f"l {int(length).bit_length()}"]
-    if background:
-        names.append("s background")
-    if pasted:
-        names.append("s pasted")
     return names

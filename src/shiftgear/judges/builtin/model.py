@@ -90,7 +90,9 @@ class Model:
         self.version = lines[0]
         try:
             self.calibration = Calibration(*map(float, lines[1].split()))
-            self.lexicon: Lexicon = dict(zip(lines[2].split("\t"), lines[3].split("\t"), strict=True))
+            self.lexicon: Lexicon = dict(
+                zip(lines[2].split("\t"), lines[3].split("\t"), strict=True)
+            )
             (count,) = struct.unpack_from("<I", table)
         except (TypeError, ValueError, struct.error) as error:
             raise ModelError("the judge model is damaged") from error
@@ -141,7 +143,7 @@ class Model:
     def score(self, groups: Iterable[Group]) -> Scores:
         totals = [0.0] * _HEADS
         find = self._rows.__getitem__
-        for value, names in groups:
+        for _, value, names in groups:
             steps = _little_endian("h", b"".join(map(find, names)))
             for head in range(_HEADS):
                 totals[head] += value * sum(steps[head::_HEADS])

@@ -1,46 +1,71 @@
-"""Judge a prompt in its conversation."""
+"""The built-in judge's verdict on a prompt."""
 
 from collections.abc import Sequence
-from math import exp, log
 from typing import NamedTuple
 
-from .features import extract
+from .conversation import Turn, follow
 from .model import Model, bundled_model
 
-Levels = tuple[float, float, float, float]
+_SURELY_FAST, _SURELY_SMART = 0.15, 0.8
+_FAMILIAR = 0.9
+
+_LEVEL_REASONS = (
+    "reads as a direct question or a mechanical step",
+    "reads as routine work on a known route",
+    "reads as work whose route must be found first",
+    "reads as work that punishes a subtle slip",
+)
 
 
 class Assessment(NamedTuple):
     p_smart: float
-    levels: Levels
+    levels: tuple[float, float, float, float]
+    """The probabilities of simple, standard, complex and escalated."""
     orchestrate: bool
     sure: bool
+    """Whether the verdict is clear enough to skip a second judge."""
     reason: str
+    """Quotes nothing from the prompt, so it is safe to log."""
     evidence: tuple[tuple[str, float], ...]
+    """With `explain`, what moved the verdict, in log-odds towards smart. Quotes the prompt."""
     version: str
-
-
-def _sigmoid(x: float) -> float:
-    return 1 / (1 + exp(-x))
 
 
 def assess(
     prompt: str, history: Sequence[str] = (), *, model: Model | None = None, explain: bool = False
 ) -> Assessment:
+    """Judge `prompt`, given the user's earlier messages, oldest first."""
     model = model or bundled_model()
-    features = extract(prompt, model.lexicon)
-    scores = model.score(features.groups)
-    p = _sigmoid(scores.smart + 0.3 * log((features.length + 1) / 15))
-    low, high = _sigmoid(scores.standard), _sigmoid(scores.escalated)
-    levels = ((1 - p) * (1 - low), (1 - p) * low, p * (1 - high), p * high)
-    if history:
-        a, b, c, d = assess(history[-1], history[-8:-1], model=model).levels
-        follows, failed = _sigmoid(scores.follows), _sigmoid(scores.failed)
-        a, b, c, d = (
-            (1 - follows) * own + follows * ((1 - failed) * same + failed * up)
-            for own, same, up in zip(levels, (a, b, c, d), (0, a, b, c + d), strict=True)
-        )
-        levels, p = (a, b, c, d), c + d
-    reason = "reads as demanding work" if p >= 0.5 else "reads as routine work"
-    sure = not 0.12 <= p <= 0.8
-    return Assessment(p, levels, scores.orchestrate > 0, sure, reason, (), model.version)
+    turn = follow(prompt, history, model)
+    p_smart = turn.levels[2] + turn.levels[3]
+    is_clear = not _SURELY_FAST <= p_smart <= _SURELY_SMART
+    evidence: tuple[tuple[str, float], ...] = ()
+    if explain:
+        from .evidence import find_evidence  # Few calls need it, and start-up time counts.
+
+        evidence = find_evidence(turn, model)
+    return Assessment(
+        p_smart=p_smart,
+        levels=turn.levels,
+        orchestrate=turn.orchestrate > 0.5,
+        sure=is_clear and turn.familiarity >= _FAMILIAR and bool(turn.reading.features.tokens),
+        reason=_reason(turn, p_smart),
+        evidence=evidence,
+        version=model.version,
+    )
+
+
+def _reason(turn: Turn, p_smart: float) -> str:
+    reading = turn.reading
+    if reading.asks_for:
+        return "asks for depth" if reading.asks_for == "depth" else "asks for a quick answer"
+    if turn.inherited > 0.5:
+        if reading.failed > 0.5:
+            return "reports that the last attempt failed"
+        return "continues the previous turn"
+    if reading.familiarity < 0.5:
+        return "is in words that the built-in judge does not know"
+    if 0.25 <= p_smart <= 0.6:
+        return "could be routine or demanding"
+    tier = (2, 3) if p_smart > 0.5 else (0, 1)
+    return _LEVEL_REASONS[max(tier, key=turn.levels.__getitem__)]

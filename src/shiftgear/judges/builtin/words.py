@@ -5,8 +5,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 # Alphabets give whole words. Chinese has no spaces, so each character is a token.
-_TOKEN = re.compile(r"[a-z\xdf-\u1fff]+|[0-9]+|\S")
-_SUFFIXES = ("ation", "ing", "ion", "ate", "ed", "ly", "e")
+_TOKEN = re.compile(r"[a-z\xdf-\u1fff]{1,40}|[0-9]{1,40}|\S")
+# Each ending, with the least that must be left of the word.
+_SUFFIXES = (
+    ("ation", 4),
+    ("ating", 4),
+    ("ated", 4),
+    ("ate", 4),
+    ("ing", 3),
+    ("ion", 5),
+    ("ed", 3),
+    ("ly", 4),
+    ("e", 3),
+)
+_DISTINCT_WITH_E = frozenset(("plane", "note", "site", "state", "here", "care"))
 _UNFINISHED = ""
 
 Lexicon = Mapping[str, str]
@@ -33,11 +45,11 @@ def stem(token: str) -> str:
     elif token.endswith("s") and not token.endswith(("ss", "us", "is")):
         token = token[:-1]
     token = token.replace("iz", "is")
-    for suffix in ("ating", "ated", *_SUFFIXES):
-        if token.endswith(suffix) and len(token) - len(suffix) >= (3 if len(suffix) < 4 else 4):
-            if suffix == "ate" and len(token) < 7:
-                continue
-            token = token[: -len(suffix)]
+    for suffix, shortest in _SUFFIXES:
+        if token.endswith(suffix) and len(token) - len(suffix) >= shortest:
+            # "plane" is not "plan", nor "note" "not".
+            if suffix != "e" or token not in _DISTINCT_WITH_E:
+                token = token[: -len(suffix)]
             break
     return token[:-1] if len(token) > 3 and token[-1] == token[-2] else token
 
@@ -74,3 +86,8 @@ def find_concepts(stems: Sequence[str], lexicon: Lexicon) -> list[tuple[str, int
             found.append(longest)
             taken = longest[2]
     return found
+
+
+def concepts_in(text: str, lexicon: Lexicon) -> list[str]:
+    stems = list(map(stem, tokenize(text)))
+    return [concept for concept, _, _ in find_concepts(stems, lexicon)]

@@ -1,0 +1,82 @@
+"""Judge a message together with the turns that it continues: the rubric's second rule."""
+
+from collections.abc import Sequence
+from math import exp
+from typing import NamedTuple
+
+from .model import Model
+from .reading import Levels, Reading, blend, honour_request, log_odds, read
+
+_REMEMBERED_TURNS = 8
+# An earlier turn with less say in the verdict than this is not worth reading.
+_LEAST_INFLUENCE = 0.02
+# A word or two is an answer or a nudge in any language.
+_SHORT_REPLY_LETTERS = 10
+# "Yes" answers the assistant's last message, which is not seen and may have offered other work.
+_UNSEEN_REPLY = 0.14
+# Even a turn that continues another hints at its own level: "go on, and prove it".
+_OWN_WORDS = 0.3
+_NO_IDEA = (0.25, 0.25, 0.25, 0.25)
+
+
+class Turn(NamedTuple):
+    reading: Reading
+    levels: Levels
+    orchestrate: float
+    inherited: float
+    """The share of `levels` that comes from earlier turns."""
+    familiarity: float
+    """The reading's own, or less if it continues a turn in an unknown language."""
+
+
+def follow(prompt: str, history: Sequence[str], model: Model) -> Turn:
+    readings = [read(prompt, model)]
+    influence = 1.0
+    for message in reversed(history[-_REMEMBERED_TURNS:]):
+        influence *= _leaning(readings[-1])
+        if influence < _LEAST_INFLUENCE:
+            break
+        readings.append(read(message, model))
+    turn = _alone(readings.pop())
+    while readings:
+        turn = _after(turn, readings.pop())
+    if turn.inherited and not turn.reading.asks_for:
+        levels = _tilt(turn.levels, turn.reading.levels, _OWN_WORDS * turn.inherited)
+        return turn._replace(levels=blend(levels, _NO_IDEA, _UNSEEN_REPLY * turn.inherited))
+    return turn
+
+
+def one_level_up(levels: Levels) -> Levels:
+    simple, standard, complex_, escalated = levels
+    return 0.0, simple, standard, complex_ + escalated
+
+
+def _alone(reading: Reading) -> Turn:
+    levels = honour_request(reading.levels, reading.asks_for)
+    return Turn(reading, levels, reading.orchestrate, 0.0, reading.familiarity)
+
+
+def _after(previous: Turn, reading: Reading) -> Turn:
+    leaning = _leaning(reading)
+    carried = blend(previous.levels, one_level_up(previous.levels), reading.failed)
+    return Turn(
+        reading=reading,
+        levels=honour_request(blend(reading.levels, carried, leaning), reading.asks_for),
+        orchestrate=max(reading.orchestrate, leaning * previous.orchestrate),
+        inherited=leaning,
+        familiarity=min(reading.familiarity, 1 - leaning * (1 - previous.familiarity)),
+    )
+
+
+def _tilt(levels: Levels, towards: Levels, strength: float) -> Levels:
+    """Add a fraction of one verdict's log-odds of smart to another's."""
+    factor = exp(strength * log_odds(towards))
+    simple, standard, complex_, escalated = levels
+    total = simple + standard + factor * (complex_ + escalated)
+    return simple / total, standard / total, factor * complex_ / total, factor * escalated / total
+
+
+def _leaning(reading: Reading) -> float:
+    if reading.familiarity < 1 and sum(map(len, reading.features.prose)) > _SHORT_REPLY_LETTERS:
+        return reading.follows * reading.familiarity
+    return reading.follows
