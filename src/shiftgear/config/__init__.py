@@ -1,0 +1,1 @@
+"""The config file, the built-in providers, and what is known about each model."""

@@ -1,0 +1,170 @@
+"""Providers and models by name: the user's settings over the built-in facts."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from shiftgear.base.errors import ConfigError, suggestion
+from shiftgear.base.terms import LEVELS, TIERS, WIRES, Level, Tier, Wire, tier_of
+from shiftgear.base.usage import Price
+from shiftgear.config.schema import Config, ModelSettings, ProviderSettings
+
+
+class Provider(Struct, frozen=True):
+    name: str
+    settings: ProviderSettings
+
+    def url(self, wire: Wire) -> str | None:
+        base: str | None = getattr(self.settings, wire)
+        return base
+
+
+class Model(Struct, frozen=True):
+    provider: Provider
+    id: str
+    settings: ModelSettings
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider.name}/{self.id}"
+
+    @property
+    def wire(self) -> Wire:
+        """The protocol to use when the choice is ours."""
+        choices = (self.settings.protocol, self.provider.settings.protocol, *WIRES)
+        return next(wire for wire in choices if wire and self.provider.url(wire))
+
+
+@cache
+def _built_in(name: str) -> dict[str, dict[str, Any]]:
+    import tomllib
+
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
+
+
+def find_name(wanted: str, names: Iterable[str]) -> str | None:
+    """The name that `wanted` means, in any letter case."""
+    matches = [name for name in names if name.casefold() == wanted.casefold()]
+    return wanted if wanted in matches else next(iter(matches), None)
+
+
+class Catalogue:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self._providers: dict[str, Provider] = {}
+        self._models: dict[str, Model] = {}
+
+    def provider_names(self) -> list[str]:
+        own = self.config.providers
+        return [*own, *(name for name in _built_in("providers") if not find_name(name, own))]
+
+    def provider(self, wanted: str) -> Provider:
+        if wanted not in self._providers:
+            name = find_name(wanted, self.provider_names())
+            if name is None:
+                raise ConfigError(
+                    f"Unknown provider {wanted!r}. {suggestion(wanted, self.provider_names())} "
+                    f"To add it, write a [providers.{wanted}] table."
+                )
+            self._providers[wanted] = Provider(name, self._provider_settings(name))
+        return self._providers[wanted]
+
+    def model(self, name: str) -> Model:
+        if name not in self._models:
+            provider_name, _, model_id = name.strip().partition("/")
+            if not (provider_name and model_id and model_id.isprintable()):
+                raise ConfigError(
+                    f"Unknown model {name!r}. Write it as PROVIDER/MODEL, like openai/gpt-6-luna."
+                )
+            provider = self.provider(provider_name)
+            self._models[name] = Model(provider, model_id, self._model_settings(provider, model_id))
+        return self._models[name]
+
+    def chain(self, tier: Tier, level: Level | None = None) -> list[Model]:
+        """The models of a tier, or of a level in that tier if it has its own."""
+        own = getattr(self.config.levels, level).models if level and tier_of(level) == tier else ()
+        return [self.model(name) for name in own or getattr(self.config.tiers, tier)]
+
+    def tier_holding(self, model: Model) -> Tier | None:
+        for level in reversed(LEVELS):
+            if model in self.chain(tier_of(level)) or model in self.chain(tier_of(level), level):
+                return tier_of(level)
+        return None
+
+    def price(self, model: Model, at: float, prompt_tokens: int = 0) -> Price | None:
+        if model.settings.price or not model.provider.settings.catalogue:
+            return model.settings.price
+        from shiftgear.config.prices import look_up
+
+        return look_up(model.provider.settings.catalogue, model.id).price(at, prompt_tokens)
+
+    def context(self, model: Model) -> int | None:
+        if model.settings.context or not model.provider.settings.catalogue:
+            return model.settings.context
+        from shiftgear.config.prices import look_up
+
+        return look_up(model.provider.settings.catalogue, model.id).context
+
+    def check_names(self) -> None:
+        """Fail on the first provider or model in the config that cannot be resolved."""
+        config = self.config
+        for name in config.providers:
+            if (
+                "/" in name
+                or not name.isprintable()
+                or find_name(name.swapcase(), config.providers) != name
+            ):
+                raise ConfigError(
+                    f"The provider name {name!r} holds a slash or is used twice. Rename it."
+                )
+            self.provider(name)
+        places = {
+            **{f"tiers.{tier}": getattr(config.tiers, tier) for tier in TIERS},
+            **{f"levels.{level}.models": getattr(config.levels, level).models for level in LEVELS},
+            "models": config.models,
+            "judge.chain": [
+                name for name in config.judge.chain if name.lower() not in ("builtin", *TIERS)
+            ],
+        }
+        for place, names in places.items():
+            for name in names:
+                try:
+                    self.model(name)
+                except ConfigError as error:
+                    raise ConfigError(f"in {place}: {error}") from None
+
+    def _provider_settings(self, name: str) -> ProviderSettings:
+        preset = _built_in("providers").get(name.lower(), {})
+        own = msgspec.to_builtins(self.config.providers.get(name, ProviderSettings()))
+        if any(wire in own for wire in WIRES):
+            # Whoever points a provider elsewhere wants none of its traffic at the vendor's address.
+            preset = {key: value for key, value in preset.items() if key not in WIRES}
+        settings = preset | own
+        if not any(wire in settings for wire in WIRES):
+            raise ConfigError(
+                f'providers.{name} has no URL. Give it one, like chat = "http://127.0.0.1:8080/v1".'
+            )
+        if own.get("protocol") and own["protocol"] not in settings:
+            raise ConfigError(f"providers.{name} has no {own['protocol']} URL for its protocol.")
+        return msgspec.convert(settings, ProviderSettings)
+
+    def _model_settings(self, provider: Provider, model_id: str) -> ModelSettings:
+        settings: dict[str, Any] = {}
+        stem = model_id.rpartition("/")[2].lower().replace(".", "-")
+        for patterns, facts in _built_in("models").items():
+            if any(_matches(stem, pattern) for pattern in patterns.split()):
+                settings |= facts
+        if own := find_name(f"{provider.name}/{model_id}", self.config.models):
+            settings |= msgspec.to_builtins(self.config.models[own])
+        return msgspec.convert(settings, ModelSettings)
+
+
+def _matches(stem: str, pattern: str) -> bool:
+    from fnmatch import fnmatchcase
+
+    # The first test spares compiling the patterns of other vendors.
+    return stem[:2] == pattern[:2] and fnmatchcase(stem, pattern)

@@ -1,0 +1,154 @@
+"""Every key of config.toml, with its default."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from shiftgear.base.terms import Effort, Gear, Mode, Tier, Wire
+from shiftgear.base.usage import Price
+
+Seconds = Annotated[float, Meta(gt=0, le=1e8)]
+Count = Annotated[int, Meta(ge=1)]
+Penalty = Annotated[float, Meta(ge=1, le=1e6)]
+Variable = Annotated[
+    str, Meta(pattern=r"^[A-Za-z_]\w*\Z", description="the name of an environment variable")
+]
+Name = Annotated[
+    str,
+    Meta(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,64}\Z", description="a name of up to 64 characters"),
+]
+Url = Annotated[
+    str,
+    Meta(
+        pattern=r"^(?i:https?)://(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::\d{1,5})?(?:[/?][!-~]*)?\Z",
+        description="an http:// or https:// URL without a user name or password",
+    ),
+]
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Key(Table, frozen=True):
+    name: Name
+    env: Variable | None = None
+    command: Annotated[tuple[str, ...], Meta(min_length=1)] | None = None
+    account: Name | None = None
+
+    def __post_init__(self) -> None:
+        if self.env and self.command:
+            raise ValueError("give either env or command, not both")
+
+
+class ProviderSettings(Table, frozen=True):
+    """A key left unset takes the value of the built-in provider of the same name."""
+
+    chat: Url | None = None
+    messages: Url | None = None
+    responses: Url | None = None
+    decisions: Url | None = None
+    protocol: Wire | None = None
+    keys: tuple[Key, ...] = ()
+    env: Variable | None = None
+    key_optional: bool | None = None
+    catalogue: str | None = None
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
+    effort_field: Literal["reasoning_effort", "reasoning.effort"] | None = None
+    json_mode: bool | None = None
+    anthropic_version: Annotated[str, Meta(pattern=r"^[\d-]+\Z", description="a date")] | None = (
+        None
+    )
+
+    def __post_init__(self) -> None:
+        names = [key.name.casefold() for key in self.keys]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two keys are named {repeated[0]!r}; rename one")
+
+
+class ModelSettings(Table, frozen=True):
+    price: Price | None = None
+    efforts: tuple[Effort, ...] | None = None
+    usual_effort: Effort | None = None
+    context: Count | None = None
+    max_output: Count | None = None
+    adaptive_thinking: bool | None = None
+    protocol: Wire | None = None
+
+
+class Tiers(Table, frozen=True):
+    fast: tuple[str, ...] = ()
+    smart: tuple[str, ...] = ()
+
+
+class LevelSettings(Table, frozen=True):
+    models: tuple[str, ...] = ()
+    effort_offset: Annotated[int, Meta(ge=-4, le=4)] | None = None
+    effort: Effort | None = None
+
+
+class Levels(Table, frozen=True):
+    simple: LevelSettings = LevelSettings()
+    standard: LevelSettings = LevelSettings()
+    complex: LevelSettings = LevelSettings()
+    escalated: LevelSettings = LevelSettings()
+
+
+class JudgeSettings(Table, frozen=True):
+    chain: Annotated[tuple[str, ...], Meta(min_length=1)] = ("builtin", "fast")
+
+
+class Timeouts(Table, frozen=True):
+    judge: Seconds = 8
+    connect: Seconds = 10
+    content: Seconds = 600
+    secret: Seconds = 30
+
+
+class Gears(Table, frozen=True):
+    """R for each gear: how many times worse a missed smart turn is than a wasted one."""
+
+    eco: Penalty = 2
+    default: Penalty = 3
+    sport: Penalty = 5
+
+
+class Routing(Table, frozen=True):
+    mode: Mode = "auto"
+    gear: Gear = "default"
+    gears: Gears = Gears()
+    downgrade_memory: Count = 2
+    cache_aware: bool = True
+    cache_window: Seconds = 300
+    effort_cap: Literal["low", "medium", "high", "xhigh", "max"] = "xhigh"
+    default_tier: Tier = "smart"
+    cross_tier: bool = False
+
+
+class CooldownSettings(Table, frozen=True):
+    short: Seconds = 60
+    long: Seconds = 16 * 60
+    factor: Penalty = 4
+    longest: Seconds = 6 * 3600
+    trial: Seconds = 10
+    stated_trial: Seconds = 15 * 60
+
+
+class LogSettings(Table, frozen=True):
+    store_prompts: bool = True
+    keep_days: Annotated[float, Meta(gt=0)] = 90
+
+
+class Config(Table, frozen=True):
+    version: Annotated[
+        int, Meta(ge=1, le=1, description="1; a later format needs a later shiftgear")
+    ] = 1
+    providers: dict[str, ProviderSettings] = field(default_factory=dict)
+    tiers: Tiers = Tiers()
+    levels: Levels = Levels()
+    models: dict[str, ModelSettings] = field(default_factory=dict)
+    judge: JudgeSettings = JudgeSettings()
+    timeouts: Timeouts = Timeouts()
+    routing: Routing = Routing()
+    cooldowns: CooldownSettings = CooldownSettings()
+    log: LogSettings = LogSettings()

@@ -1,0 +1,158 @@
+"""The state file: owner-only, migrated on opening, and shared by any number of processes."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from shiftgear.base.errors import StateError
+from shiftgear.base.paths import state_folder
+
+T = TypeVar("T")
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+_APPLICATION_ID = 0x53484654  # "SHFT"
+_MIGRATIONS = Path(__file__).with_name("migrations")
+_PATIENCE_S = 30
+_RETRY_S = 0.003
+
+
+class State:
+    """One connection, opened on first use and kept to one thread."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path or state_folder() / "state.db"
+        self._connection: sqlite3.Connection | None = None
+
+    def exists(self) -> bool:
+        return self._connection is not None or self.path.exists()
+
+    def rows(self, query: str, parameters: Parameters = ()) -> Iterator[sqlite3.Row]:
+        """Read lazily. Reading never waits for a writer, and never creates the file."""
+        if self.exists():
+            with self._explained():
+                cursor = self._connect().execute(query, parameters)
+                while batch := cursor.fetchmany(256):
+                    yield from batch
+
+    def row(self, query: str, parameters: Parameters = ()) -> sqlite3.Row | None:
+        return next(self.rows(query, parameters), None)
+
+    def execute(self, statement: str, parameters: Parameters = ()) -> sqlite3.Cursor:
+        """Change something, inside `write` or `write_blocking`."""
+        connection = self._connect()
+        assert connection.in_transaction
+        return connection.execute(statement, parameters)
+
+    def insert(self, table: str, values: Mapping[str, Any]) -> int:
+        """Add a row, or replace the one with the same key, and return its id."""
+        marks = ", ".join("?" * len(values))
+        statement = f"INSERT OR REPLACE INTO {table} ({', '.join(values)}) VALUES ({marks})"
+        return self.execute(statement, tuple(values.values())).lastrowid or 0
+
+    def write_blocking(self, work: Callable[[], T]) -> T:
+        """Run `work` as one transaction, which no other process can interleave."""
+        with self._explained():
+            self._connect().execute("BEGIN IMMEDIATE")
+            with self._connect():
+                return work()
+
+    async def write(self, work: Callable[[], T]) -> T:
+        """Like `write_blocking`, but other tasks run while another process holds the lock."""
+        import asyncio
+
+        give_up = time.monotonic() + _PATIENCE_S
+        with self._explained():
+            connection = self._connect()
+            while not _try(connection, "BEGIN IMMEDIATE", give_up):
+                await asyncio.sleep(_RETRY_S)
+            with connection:
+                return work()
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not self.path.exists():
+                # SQLite gives its side files the permissions of this one.
+                self.path.touch(0o600)
+            connection = sqlite3.connect(self.path, _PATIENCE_S, isolation_level=None)
+            connection.row_factory = sqlite3.Row
+            try:
+                connection.execute("PRAGMA synchronous = NORMAL")
+                connection.execute("PRAGMA secure_delete = ON")
+                self._migrate(connection)
+            except BaseException:
+                connection.close()
+                raise
+            self._connection = connection
+        return self._connection
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        scripts = sorted(name for name in os.listdir(_MIGRATIONS) if name.endswith(".sql"))
+        if self._version(connection, len(scripts)) == len(scripts):
+            return
+        give_up = time.monotonic() + _PATIENCE_S
+        # SQLite does not wait for this lock by itself.
+        while not _try(connection, "PRAGMA journal_mode = WAL", give_up):
+            time.sleep(_RETRY_S)
+        connection.execute("BEGIN IMMEDIATE")
+        with connection:
+            for name in scripts[self._version(connection, len(scripts)) :]:
+                for statement in (_MIGRATIONS / name).read_text(encoding="utf-8").split(";\n"):
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {len(scripts)}")
+
+    def _version(self, connection: sqlite3.Connection, newest: int) -> int:
+        version, owner, has_tables = connection.execute(
+            "SELECT *, EXISTS (SELECT 1 FROM sqlite_master)"
+            " FROM pragma_user_version, pragma_application_id"
+        ).fetchone()
+        if has_tables and owner != _APPLICATION_ID:
+            raise StateError(f"{self.path} belongs to another program. Move it aside.")
+        if version > newest:
+            raise StateError(f"{self.path} was written by a later shiftgear. Upgrade to use it.")
+        return int(version)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                fix = "It is damaged, and was left as it is. Restore it, or move it aside."
+            elif code == sqlite3.SQLITE_BUSY:
+                fix = "Stop the program that is holding it."
+            else:
+                fix = "Check its permissions and the free space, or set SHIFTGEAR_HOME."
+            raise StateError(f"Cannot use the state file {self.path}: {error}. {fix}") from None
+        except OSError as error:
+            if self._connection:
+                raise
+            raise StateError(
+                f"Cannot create the state file {self.path}: {error.strerror}. "
+                "Set SHIFTGEAR_HOME to a folder that you can write to."
+            ) from None
+
+
+def _try(connection: sqlite3.Connection, statement: str, give_up: float) -> bool:
+    """Run a statement without waiting. False if the file is locked and there is time to retry."""
+    connection.execute("PRAGMA busy_timeout = 0")
+    try:
+        connection.execute(statement).fetchall()
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > give_up:
+            raise
+        return False
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {_PATIENCE_S * 1000}")
+    return True

@@ -1,0 +1,152 @@
+"""The log: one row for each routing decision, and one for each request to a provider."""
+
+import sqlite3
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from shiftgear.base.terms import Effort, Gear, Kind, Level, Mode, Scope, Tier, Wire
+from shiftgear.base.usage import Usage
+from shiftgear.state.database import State
+
+Action = Literal["stay", "upgrade", "downgrade", "hold"]
+Outcome = Literal["judged", "answered", "failed", "interrupted"]
+
+_PRUNE_AT_ONCE = 500  # so that no command pays for a large backlog
+
+
+class Attempt(Struct, kw_only=True):
+    id: int | None = None
+    turn: int | None = None
+    at: float
+    purpose: str  # "answer" or "judge"
+    tag: str | None = None
+    model: str
+    version: str | None = None  # the model's name as the provider gave it
+    credential: str | None
+    protocol: Wire
+    effort: Effort | None = None
+    trial: bool = False
+    status: int | None = None
+    kind: Kind | Literal["cancelled"] | None = None
+    scope: Scope | None = None
+    wait_s: float | None = None
+    message: str | None = None
+    seconds: float = 0
+    first_content_s: float | None = None
+    cost_usd: float | None = None
+    usage: Usage | None = None
+
+    @property
+    def tokens_per_second(self) -> float | None:
+        # Timed from the request: hidden thinking is counted in `output` but is not streamed.
+        return self.usage.output / self.seconds if self.usage and self.seconds else None
+
+
+class LoggedTurn(Struct, kw_only=True):
+    id: int | None = None
+    at: float
+    command: str
+    session: str | None
+    tag: str | None
+    prompt: str | None
+    history: tuple[str, ...]
+    prompt_tokens: int
+    judge: str | None
+    judge_version: str | None
+    p_smart: float | None
+    level: Level | None
+    orchestrate: bool
+    mode: Mode
+    gear: Gear
+    forced: str | None  # the tier or model that the caller demanded
+    tier: Tier | None
+    action: Action
+    model: str | None
+    effort: Effort | None
+    reason: str
+    outcome: Outcome | None
+    error: str | None = None
+
+
+def add_turn(state: State, turn: LoggedTurn, earlier: Iterable[Attempt]) -> int:
+    """Log a decision, and tie to it the judge's attempts that came before."""
+    history = msgspec.json.encode(turn.history).decode() if turn.history else None
+    turn_id = state.insert("turns", asdict(turn) | {"history": history})
+    for attempt in earlier:
+        attempt.turn = turn_id
+        state.execute("UPDATE attempts SET turn = ? WHERE id = ?", (turn_id, attempt.id))
+    return turn_id
+
+
+def finish_turn(
+    state: State, turn_id: int | None, outcome: Outcome, error: str | None = None
+) -> None:
+    state.execute("UPDATE turns SET outcome = ?, error = ? WHERE id = ?", (outcome, error, turn_id))
+
+
+def name_answerer(state: State, turn_id: int | None, attempt: Attempt) -> None:
+    state.execute(
+        "UPDATE turns SET model = ?, effort = ? WHERE id = ?",
+        (attempt.model, attempt.effort, turn_id),
+    )
+
+
+def add_attempt(state: State, attempt: Attempt) -> None:
+    values = asdict(attempt)
+    usage = values.pop("usage")
+    attempt.id = state.insert("attempts", values | (asdict(usage) if usage else {}))
+
+
+def prune(state: State, before: float) -> None:
+    """Drop old log rows, and old sessions that hold no conversation."""
+    old = {
+        "turns": "at < ?",
+        "attempts": "at < ?",
+        "sessions": "updated_at < ? AND NOT EXISTS"
+        " (SELECT 1 FROM messages WHERE session = sessions.id)",
+    }
+    for table, condition in old.items():
+        state.execute(
+            f"DELETE FROM {table} WHERE rowid IN"
+            f" (SELECT rowid FROM {table} WHERE {condition} LIMIT {_PRUNE_AT_ONCE})",
+            (before,),
+        )
+
+
+def latest_turns(state: State, count: int) -> list[LoggedTurn]:
+    """Oldest first."""
+    rows = state.rows("SELECT * FROM turns ORDER BY id DESC LIMIT ?", (count,))
+    return [turn_from(row) for row in rows][::-1]
+
+
+def attempts_of(state: State, turn_id: int | None) -> list[Attempt]:
+    rows = state.rows("SELECT * FROM attempts WHERE turn = ? ORDER BY id", (turn_id,))
+    return [attempt_from(row) for row in rows]
+
+
+def turn_from(row: sqlite3.Row) -> LoggedTurn:
+    values: dict[str, Any] = dict(row)
+    values["history"] = tuple(msgspec.json.decode(row["history"] or "[]"))
+    values["orchestrate"] = bool(row["orchestrate"])
+    return LoggedTurn(**values)
+
+
+def attempt_from(row: sqlite3.Row) -> Attempt:
+    values: dict[str, Any] = dict(row)
+    counts = [values.pop(name) for name in Usage.__struct_fields__]
+    values["trial"] = bool(row["trial"])
+    return Attempt(**values, usage=None if counts[0] is None else Usage(*counts))
+
+
+def total_cost(attempts: Iterable[Attempt]) -> float | None:
+    """None if any call that produced something has no known cost. A refusal costs nothing."""
+    costs = [
+        attempt.cost_usd
+        for attempt in attempts
+        if attempt.kind is None or attempt.usage or attempt.first_content_s is not None
+    ]
+    return None if None in costs else round(sum(cost or 0 for cost in costs), 12)
