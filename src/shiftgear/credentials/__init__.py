@@ -1,0 +1,1 @@
+"""Pools of keys, and how each secret is obtained."""

@@ -1,0 +1,1 @@
+"""The failover loop: model chain, key pool and cooldowns."""

@@ -1,0 +1,103 @@
+"""What a caller wants from the failover loop, and what it gets back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from shiftgear.base.errors import ShiftgearError
+from shiftgear.base.terms import Effort, Wire
+from shiftgear.config.catalogue import Model
+from shiftgear.dispatch.route import Route
+from shiftgear.protocols.conversation import Delta, Reply, Request
+from shiftgear.protocols.failure import Failure, ProviderError, failed
+from shiftgear.protocols.frames import Frame
+from shiftgear.protocols.wires import codec
+from shiftgear.state.log import Attempt
+
+
+class Outgoing(Struct, frozen=True):
+    body: bytes
+    effort: Effort | None = None
+    headers: dict[str, str] = field(default_factory=dict)  # lower-case names
+    path: str | None = None  # in place of the protocol's own
+
+
+class Call(ABC):
+    """One request, which may be sent on several routes in turn."""
+
+    purpose = "answer"
+    output_began = False  # once true, a failure is final
+
+    def wire_for(self, model: Model) -> Wire | None:
+        """The protocol to speak to a model, or None to skip it."""
+        return None if model.wire == "decisions" else model.wire
+
+    @abstractmethod
+    def prepare(self, route: Route, effort: Effort | None) -> Outgoing:
+        """Begin an attempt, forgetting whatever an earlier one received."""
+
+    @abstractmethod
+    async def receive(self, frame: Frame, deltas: list[Delta]) -> None: ...
+
+    def accept(self, reply: Reply) -> None:
+        """Raise ProviderError if a complete reply is of no use."""
+        return None
+
+
+class ConversationCall(Call):
+    """Asks any chat model. Without `on_text` nothing is shown, so any failure can fail over."""
+
+    def __init__(
+        self,
+        request: Request,
+        on_text: Callable[[str], None] | None = None,
+        purpose: str = "answer",
+    ) -> None:
+        self.request = request
+        self.purpose = purpose
+        self._on_text = on_text
+
+    def prepare(self, route: Route, effort: Effort | None) -> Outgoing:
+        body = codec(route.wire).body(replace(self.request, effort=effort), route.model)
+        return Outgoing(msgspec.json.encode(body), effort)
+
+    async def receive(self, frame: Frame, deltas: list[Delta]) -> None:
+        for delta in deltas:
+            if delta.kind == "text" and self._on_text:
+                self.output_began = True
+                self._on_text(delta.text)
+
+    def accept(self, reply: Reply) -> None:
+        if reply.finish == "refusal":
+            raise failed("content_filter", "the provider stopped the answer")
+        if reply.finish == "stop" and not reply.text:
+            raise ProviderError(Failure("server", "none", "the answer is empty"))
+
+
+class Answer(Struct, frozen=True):
+    route: Route
+    reply: Reply
+    attempt: Attempt
+
+
+class Ledger(Struct):
+    """Gathers the attempts made for one turn, and labels them for the log."""
+
+    turn: int | None = None
+    tag: str | None = None
+    attempts: list[Attempt] = field(default_factory=list)
+
+
+class CallError(ShiftgearError):
+    """A call failed, and trying again soon will not help."""
+
+    def __init__(self, message: str, failure: Failure | None = None) -> None:
+        super().__init__(message)
+        self.failure = failure
+
+
+class NeedsAPersonError(CallError):
+    """Every route is out of use until someone mends a key, a bill or the config."""

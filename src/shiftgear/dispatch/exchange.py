@@ -1,0 +1,127 @@
+"""One request and its reply, under the deadlines."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator
+
+from shiftgear.base.terms import Scope
+from shiftgear.base.text import duration
+from shiftgear.config.schema import Timeouts
+from shiftgear.dispatch.call import Call, Outgoing
+from shiftgear.dispatch.route import Route
+from shiftgear.protocols.conversation import Reply
+from shiftgear.protocols.error_body import carries_error
+from shiftgear.protocols.failure import Failure, ProviderError, failed
+from shiftgear.protocols.frames import Frame, Framer
+from shiftgear.protocols.transport import Response, Transport
+from shiftgear.protocols.wires import codec, endpoint, request_headers
+
+_LARGEST_ERROR = 1024 * 1024
+_ERROR_BODY_S = 5.0
+_USAGE_GRACE_S = 5.0  # from the end of an answer to its usage
+_DRAIN_S = 0.1  # a body that is read to its end leaves a connection that can be used again
+
+
+class Exchange:
+    def __init__(self, call: Call, route: Route, timeouts: Timeouts, limit: float | None) -> None:
+        self.reader = codec(route.wire).ReplyReader()
+        self.status: int | None = None
+        self.first_content_s: float | None = None
+        self._call = call
+        self._route = route
+        self._timeouts = timeouts
+        self._limit = limit
+        self._clock = asyncio.get_running_loop().time
+        self._started = self._clock()
+        self._deadline = asyncio.timeout(None)
+
+    @property
+    def seconds(self) -> float:
+        return self._clock() - self._started
+
+    async def run(self, transport: Transport, outgoing: Outgoing, secret: str | None) -> Reply:
+        provider, wire = self._route.model.provider, self._route.wire
+        url = endpoint(provider, wire, outgoing.path)
+        headers = request_headers(provider, wire, secret, outgoing.headers)
+        try:
+            async with self._deadline:
+                self._allow(self._timeouts.content)
+                sending = transport.send(url, headers, outgoing.body, self._timeouts.connect)
+                async with sending as response:
+                    self.status = response.status
+                    await self._read(response)
+        except TimeoutError:
+            if not self.reader.complete:
+                raise self._timed_out() from None
+        except ProviderError as error:
+            # A connection that drops after the answer's end has lost nothing of the answer.
+            if not (self.reader.complete and error.failure.kind == "network"):
+                raise
+        reply = self.reader.finish()
+        self._call.accept(reply)
+        return reply
+
+    async def _read(self, response: Response) -> None:
+        if not 200 <= response.status < 300:
+            self._allow(None)
+            raise _refusal(response, await _error_body(response.chunks))
+        framer = Framer()
+        async for chunk in response.chunks:
+            for frame in framer.feed(chunk):
+                await self._take(frame, response)
+        for frame in framer.finish():
+            await self._take(frame, response)
+
+    async def _take(self, frame: Frame, response: Response) -> None:
+        if self.reader.closed:
+            return
+        unreadable = frame.whole and frame.value is None
+        if frame.event == "error" or unreadable or carries_error(frame.value):
+            raise _refusal(response, frame.data)
+        deltas = self.reader.read(frame)
+        if deltas and self.first_content_s is None:
+            self.first_content_s = self.seconds
+        due = self._deadline.when()
+        self._allow(None)  # a slow reader of the answer is not the provider's fault
+        await self._call.receive(frame, deltas)
+        if self.reader.closed:
+            self._allow(_DRAIN_S)
+        elif deltas:
+            self._allow(self._timeouts.content)
+        elif self.reader.complete and due:
+            self._allow(min(_USAGE_GRACE_S, due - self._clock()))
+        else:
+            self._deadline.reschedule(due)
+
+    def _allow(self, seconds: float | None) -> None:
+        due = None if seconds is None else self._clock() + seconds
+        if due and self._limit:
+            due = min(due, self._started + self._limit)
+        self._deadline.reschedule(due)
+
+    def _timed_out(self) -> ProviderError:
+        if self._limit and self.seconds >= self._limit - 0.01:
+            # A model that is answering is well, however long the caller can wait.
+            scope: Scope = "model" if self.first_content_s is None else "none"
+            message = f"not finished within the {duration(self._limit)} of --timeout"
+            return ProviderError(Failure("timeout", scope, message))
+        return failed("timeout", f"no content for {duration(self._timeouts.content)}")
+
+
+def _refusal(response: Response, body: bytes) -> ProviderError:
+    from shiftgear.protocols.classify import classify
+
+    return ProviderError(classify(response.status, response.headers, body, time.time()))
+
+
+async def _error_body(chunks: AsyncIterator[bytes]) -> bytes:
+    """As much as arrives promptly. The status stands even if the body never does."""
+    body = bytearray()
+    with contextlib.suppress(TimeoutError, ProviderError):
+        async with asyncio.timeout(_ERROR_BODY_S):
+            async for chunk in chunks:
+                body += chunk
+                if len(body) > _LARGEST_ERROR:
+                    break
+    return bytes(body)

@@ -1,0 +1,26 @@
+"""One way to reach a model."""
+
+from msgspec import Struct
+
+from shiftgear.base.terms import Wire
+from shiftgear.config.catalogue import Model
+from shiftgear.credentials.credential import Credential
+from shiftgear.dispatch.resting import blocking
+from shiftgear.state.cooldowns import Cooldown
+
+
+class Route(Struct, frozen=True):
+    model: Model
+    wire: Wire
+    credential: Credential
+
+    def __str__(self) -> str:
+        name = self.credential.name
+        return f"{self.model.name} (key {name})" if name else self.model.name
+
+    @property
+    def who(self) -> tuple[str, str, str]:
+        return self.model.provider.name, self.credential.name, self.model.id
+
+    def blocked_by(self, cooldowns: list[Cooldown], now: float) -> list[Cooldown]:
+        return blocking(cooldowns, *self.who, now)

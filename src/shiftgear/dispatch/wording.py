@@ -1,0 +1,82 @@
+"""Failures and cooldowns in words."""
+
+from shiftgear.base.errors import CoolingError
+from shiftgear.base.terms import Kind
+from shiftgear.base.text import duration, local_time
+from shiftgear.dispatch.call import NeedsAPersonError
+from shiftgear.dispatch.resting import NEEDS_A_PERSON
+from shiftgear.dispatch.route import Route
+from shiftgear.protocols.failure import USUAL_SCOPE, Failure
+from shiftgear.state.cooldowns import Cooldown
+
+Resting = list[tuple[Route, list[Cooldown]]]
+
+FIXES: dict[Kind, str] = {
+    "auth": "Replace the key.",
+    "forbidden": "Check what the account and its region are allowed to use.",
+    "billing": "Add credit to the account.",
+    "dead_refresh_token": "Log in again.",
+    "model_missing": "Correct the model's name or the provider's URL.",
+    "context_length": "Shorten the prompt or the session, or add a model with more room.",
+    "content_filter": "Reword the prompt.",
+    "bad_request": "Correct the request or the model's settings.",
+}
+_BRIEF = 120
+
+
+def failure_text(route: Route, failure: Failure, *, brief: bool = False) -> str:
+    status = f", HTTP {failure.status}" if failure.status and failure.status >= 300 else ""
+    message = failure.message
+    if brief and len(message) > _BRIEF:
+        message = message[:_BRIEF] + "…"
+    return f"{route} failed ({failure.kind}{status}): {message.rstrip('. ')}"
+
+
+def final_text(route: Route, failure: Failure) -> str:
+    return f"{failure_text(route, failure)}. {FIXES.get(failure.kind, 'Try again.')}"
+
+
+def resting_text(route: Route, cooldowns: list[Cooldown], now: float) -> str:
+    longest = _longest(cooldowns)
+    return f"{route} is resting for {duration(longest.until - now)} ({longest.kind})"
+
+
+def personal_causes(resting: Resting) -> list[str]:
+    return [final_text(route, _personal_cause(cooldowns)) for route, cooldowns in resting]
+
+
+def needs_a_person(resting: Resting, missing: list[str]) -> NeedsAPersonError:
+    causes = [*personal_causes(resting), *missing]
+    opening = ["No route works, and waiting will not help."] if len(causes) > 1 else []
+    return NeedsAPersonError("\n".join(opening + causes), _personal_cause(resting[0][1]))
+
+
+def cooling(
+    resting: Resting, opens_at: float, now: float, last: tuple[Route, Failure] | None
+) -> CoolingError:
+    route, cooldowns = min(
+        resting, key=lambda pair: max((cooldown.until for cooldown in pair[1]), default=now)
+    )
+    lines = [f"{failure_text(*last)}."] if last else []
+    if not cooldowns:
+        return CoolingError("\n".join([*lines, "Try again now, or raise --wait."]), opens_at)
+    first = _longest(cooldowns)
+    cause = first.kind if last else f"{first.kind}: {first.message.rstrip('. ')}"
+    trial = ""
+    if opens_at < first.until:
+        trial = f" A trial request is allowed in {duration(opens_at - now)}."
+    lines.append(
+        f"Every route is resting. The earliest to open is {route}, at "
+        f"{local_time(first.until, now)}, in {duration(first.until - now)} ({cause})."
+        f"{trial} Try again then, or raise --wait."
+    )
+    return CoolingError("\n".join(lines), opens_at)
+
+
+def _personal_cause(cooldowns: list[Cooldown]) -> Failure:
+    cause = next(cooldown for cooldown in cooldowns if cooldown.kind in NEEDS_A_PERSON)
+    return Failure(cause.kind, USUAL_SCOPE[cause.kind], cause.message)
+
+
+def _longest(cooldowns: list[Cooldown]) -> Cooldown:
+    return max(cooldowns, key=lambda cooldown: cooldown.until)

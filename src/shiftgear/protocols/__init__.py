@@ -1,0 +1,1 @@
+"""Wire formats, and what a provider's failure means."""

@@ -1,0 +1,45 @@
+"""The Jev protocol, in which a decision model answers fixed questions with probabilities."""
+
+from collections.abc import Iterator
+
+from shiftgear.config.catalogue import Model
+from shiftgear.protocols.conversation import Delta
+from shiftgear.protocols.failure import failed
+from shiftgear.protocols.loose import Json, number, table
+from shiftgear.protocols.reader import Reader
+
+
+def body(state: str, questions: Json, model: Model) -> Json:
+    return {"model": model.id, "state": state, "questions": questions}
+
+
+def choice_question(instructions: str, options: dict[str, str]) -> Json:
+    return {"type": "choice", "instructions": instructions, "criteria": options}
+
+
+def yes_no_question(instructions: str, yes: str, no: str) -> Json:
+    return {"type": "noul", "instructions": instructions, "criteria": {"true": yes, "false": no}}
+
+
+def probabilities(answer: Json, options: tuple[str, ...]) -> tuple[float, ...] | None:
+    """One for each option, or None unless they are sound. `confidence` is not a probability."""
+    given = table(answer.get("probabilities"))
+    shares = [number(given.get(option, 0)) for option in options]
+    total = sum(share or 0 for share in shares)
+    sound = (
+        answer.get("choice") in options
+        and given.keys() <= set(options)
+        and None not in shares
+        and abs(total - 1) <= 0.03  # they arrive rounded
+    )
+    return tuple((share or 0) / total for share in shares) if sound else None
+
+
+class ReplyReader(Reader):
+    def _whole(self, body: Json) -> Iterator[Delta]:
+        self._note_version(body)
+        self._note_inclusive_usage(table(body.get("usage")), "input_tokens", "output_tokens")
+        return iter(())
+
+    def _event(self, event: Json, name: str) -> Iterator[Delta]:
+        raise failed("server", "a decision model answered with a stream")

@@ -1,0 +1,44 @@
+"""Reading JSON from providers, in which any field may be absent, null or of another type."""
+
+import json
+import math
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def parse(data: bytes | str) -> Any:
+    """The JSON value, or None if there is none."""
+    try:
+        return json.loads(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def table(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def tables(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def string(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def number(value: Any) -> float | None:
+    """A finite number that is not negative."""
+    sound = type(value) in (int, float) and 0 <= value < 1e18 and math.isfinite(value)
+    return float(value) if sound else None
+
+
+def count(value: Any) -> int:
+    return int(number(value) or 0)
+
+
+def well_formed(text: str) -> str:
+    """JSON can carry halves of surrogate pairs, which no file or terminal accepts."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,114 @@
+"""Sending a request. The only module of the core that knows which HTTP library is used."""
+
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from typing import TYPE_CHECKING, Protocol
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from shiftgear.base.errors import ConfigError
+from shiftgear.protocols.failure import ProviderError, failed
+
+if TYPE_CHECKING:
+    import httpx
+
+
+class Response(Struct, frozen=True):
+    status: int
+    headers: Mapping[str, str]  # answers to lower-case names
+    chunks: AsyncIterator[bytes]
+
+
+class Transport(Protocol):
+    """Follows no redirect, keeps no cookie, and raises ProviderError if the connection fails."""
+
+    def send(
+        self, url: str, headers: Mapping[str, str], body: bytes | None, connect_timeout: float
+    ) -> AbstractAsyncContextManager[Response]:
+        """POST `body`, or GET if there is none."""
+
+    async def close(self) -> None: ...
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    numeric = host.replace(".", "").isdigit()
+    return host in ("localhost", "::1") or (numeric and host.startswith("127."))
+
+
+def connection_failure(url: str, error: BaseException, *, timed_out: bool) -> ProviderError:
+    """Names the host alone, since the rest of a URL can hold a key."""
+    host = urlsplit(url).netloc
+    if timed_out:
+        return failed("timeout", f"no connection to {host} in time")
+    reason = str(error) or type(error).__name__
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, ConnectionRefusedError):
+            reason = "connection refused; check that the server is running"
+        cause = cause.__cause__ or cause.__context__
+    return failed("network", f"{host}: {reason.replace(url, host)}")
+
+
+class HttpxTransport:
+    def __init__(self) -> None:
+        self._clients: dict[tuple[bool, bool], httpx.AsyncClient] = {}
+
+    @asynccontextmanager
+    async def send(
+        self, url: str, headers: Mapping[str, str], body: bytes | None, connect_timeout: float
+    ) -> AsyncIterator[Response]:
+        # Where click is installed, httpx would import its own command line and all that it needs.
+        sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+        import httpx
+
+        async def chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+            try:
+                async for chunk in response.aiter_bytes():
+                    yield chunk
+            except httpx.RequestError as error:
+                raise connection_failure(url, error, timed_out=False) from None
+
+        client = self._client(url)
+        method = "GET" if body is None else "POST"
+        timeout = httpx.Timeout(None, connect=connect_timeout)
+        try:
+            async with client.stream(
+                method, url, headers=headers, content=body, timeout=timeout
+            ) as response:
+                client.cookies.clear()  # one key's cookies must not travel with another
+                yield Response(response.status_code, response.headers, chunks(response))
+        except (httpx.RequestError, httpx.InvalidURL) as error:
+            timed_out = isinstance(error, httpx.TimeoutException)
+            raise connection_failure(url, error, timed_out=timed_out) from None
+
+    async def close(self) -> None:
+        while self._clients:
+            await self._clients.popitem()[1].aclose()
+
+    def _client(self, url: str) -> "httpx.AsyncClient":
+        import ssl
+
+        import httpx
+
+        secure, local = url.lower().startswith("https"), is_loopback(url)
+        if (secure, local) not in self._clients:
+            try:
+                # Loading the certificates is slow, so plain HTTP gets a context that trusts none.
+                context = (
+                    httpx.create_ssl_context()
+                    if secure
+                    else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                )
+                self._clients[secure, local] = httpx.AsyncClient(
+                    verify=context,
+                    trust_env=not local,  # a proxy must not see what is meant for this machine
+                    limits=httpx.Limits(max_connections=None),
+                )
+            except (OSError, ImportError, ValueError, httpx.InvalidURL) as error:
+                raise ConfigError(
+                    f"Cannot set up HTTP: {error}. Check the proxy and SSL_CERT variables."
+                ) from None
+        return self._clients[secure, local]

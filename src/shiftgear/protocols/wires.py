@@ -1,0 +1,61 @@
+"""The four protocols by name: where a request goes, and how it carries its key."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Protocol, cast
+
+from shiftgear import __version__
+from shiftgear.base.terms import Effort, Wire
+from shiftgear.config.catalogue import Model, Provider
+from shiftgear.protocols.conversation import Request
+from shiftgear.protocols.loose import Json
+from shiftgear.protocols.reader import Reader
+
+PATHS: dict[Wire, str] = {
+    "chat": "/chat/completions",
+    "messages": "/messages",
+    "responses": "/responses",
+    "decisions": "/systemone",
+}
+COMPATIBLE_ANTHROPIC_VERSION = "2023-06-01"  # what gateways and local servers know
+
+
+class Codec(Protocol):
+    """What the module of each conversational protocol provides."""
+
+    ReplyReader: type[Reader]
+
+    def body(self, request: Request, model: Model) -> Json: ...
+
+    def set_effort(self, sent: Json, effort: Effort, model: Model) -> None: ...
+
+
+def codec(wire: Wire) -> Codec:
+    return cast(Codec, import_module(f"shiftgear.protocols.{wire}"))
+
+
+def endpoint(provider: Provider, wire: Wire, path: str | None = None) -> str:
+    """The URL of the protocol's own path, or of another under the same base."""
+    base, mark, query = (provider.url(wire) or "").partition("?")
+    path, path_mark, path_query = (path or PATHS[wire]).partition("?")
+    queries = "&".join(filter(None, (query, path_query)))
+    return f"{base.rstrip('/')}{path}{mark or path_mark}{queries}"
+
+
+def request_headers(
+    provider: Provider,
+    wire: Wire,
+    secret: str | None,
+    extra: Mapping[str, str],
+) -> dict[str, str]:
+    """`extra` has lower-case names."""
+    headers = {"content-type": "application/json", "user-agent": f"shiftgear/{__version__}"}
+    if wire == "messages":
+        version = provider.settings.anthropic_version
+        headers["anthropic-version"] = version or COMPATIBLE_ANTHROPIC_VERSION
+    headers |= extra
+    if secret:
+        headers["authorization"] = f"Bearer {secret}"
+        if headers.get("anthropic-version") == COMPATIBLE_ANTHROPIC_VERSION:
+            headers["x-api-key"] = secret
+    return headers
