@@ -1,0 +1,1 @@
+"""Parse, call, print. A command imports what it needs when it runs."""

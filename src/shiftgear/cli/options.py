@@ -1,0 +1,96 @@
+"""Options that several commands take."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+from typer._click import Command, Context, Parameter
+from typer.core import TyperGroup, TyperOption
+
+from shiftgear.base.errors import UsageError, suggestion
+
+Word = TypeVar("Word", bound=str)
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+GearOption = Annotated[
+    str | None,
+    typer.Option("--gear", metavar="GEAR", help="eco, default or sport, for this call only."),
+]
+JudgeOption = Annotated[
+    str | None,
+    typer.Option(
+        "--judge", metavar="JUDGE", help="Ask only this judge: builtin, a tier or PROVIDER/MODEL."
+    ),
+]
+
+
+class Shared:
+    """The options that every command takes, before or after its name."""
+
+    config: str | None
+    quiet: bool
+    verbose: bool
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.config = os.environ.get("SHIFTGEAR_CONFIG")
+        self.quiet = self.verbose = False
+
+    @property
+    def config_file(self) -> Path | None:
+        return Path(self.config).expanduser() if self.config else None
+
+
+shared = Shared()
+
+
+def command_group(**settings: Any) -> typer.Typer:
+    """A Typer that imports nothing to print its help or errors."""
+    return typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        **settings,
+    )
+
+
+def add_shared_options(command: Command) -> None:
+    command.params += [
+        _shared(["--config"], "Use this config file [SHIFTGEAR_CONFIG].", metavar="FILE"),
+        _shared(["--quiet", "-q"], "Print only results and errors.", is_flag=True),
+        _shared(["--verbose", "-v"], "Say more on stderr.", is_flag=True),
+    ]
+    if isinstance(command, TyperGroup):
+        for child in command.commands.values():
+            add_shared_options(child)
+
+
+def _shared(flags: list[str], description: str, **settings: Any) -> TyperOption:
+    name = flags[0].removeprefix("--")
+
+    def remember(ctx: Context, parameter: Parameter, value: Any) -> None:
+        if value:
+            setattr(shared, name, value)
+
+    return TyperOption(
+        param_decls=[name, *flags],
+        help=description,
+        expose_value=False,
+        callback=remember,
+        **settings,
+    )
+
+
+def one_of(flag: str, value: str | None, choices: Sequence[Word]) -> Word | None:
+    """The choice that a flag's value names, in any letter case."""
+    if value is None:
+        return None
+    for choice in choices:
+        if choice == value.lower():
+            return choice
+    raise UsageError(f"{flag} cannot be {value!r}. {suggestion(value, choices)}")

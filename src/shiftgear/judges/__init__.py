@@ -1,0 +1,1 @@
+"""Everything that can say how much thinking a turn needs."""

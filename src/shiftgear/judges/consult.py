@@ -1,0 +1,65 @@
+"""Asking the remote judges of a chain in turn, under one deadline."""
+
+import asyncio
+
+from shiftgear.base.errors import ShiftgearError, StateError
+from shiftgear.base.terms import EFFORTS, Effort
+from shiftgear.base.text import duration
+from shiftgear.config.catalogue import Model
+from shiftgear.dispatch.call import Ledger
+from shiftgear.dispatch.dispatcher import Dispatcher
+from shiftgear.dispatch.failover import Failover
+from shiftgear.judges.chain import Opinion, Seat
+from shiftgear.judges.chat_model import ChatJudge
+from shiftgear.judges.decision_model import DecisionJudge
+from shiftgear.judges.remote import NoVerdictError, RemoteJudge
+from shiftgear.judges.rubric import shown
+from shiftgear.judges.verdict import Question, Verdict
+from shiftgear.state.judges import swap_judge_version
+
+
+async def consult(
+    dispatcher: Dispatcher, opinion: Opinion, question: Question, ledger: Ledger
+) -> Verdict | None:
+    """The first remote verdict, else the built-in one if the chain has it, else None."""
+    text = shown(question, dispatcher.pools.variable_secrets)
+    allowed = dispatcher.catalogue.config.timeouts.judge
+    deadline = asyncio.get_running_loop().time() + allowed
+    for seat in opinion.to_ask:
+        try:
+            async with asyncio.timeout_at(deadline):
+                verdict = await _ask(dispatcher, seat, text, ledger)
+        except TimeoutError:
+            dispatcher.notify(f"The judge {seat.name} did not answer within {duration(allowed)}.")
+            break
+        except NoVerdictError as error:
+            dispatcher.notify(f"The judge {seat.name} {error}.")
+        except StateError:
+            raise
+        except ShiftgearError as error:
+            cause = str(error).splitlines()[0].partition(". ")[0].rstrip(".")
+            dispatcher.notify(f"The judge {seat.name} gave no verdict: {cause}.")
+        else:
+            await _note_version(dispatcher, verdict)
+            return verdict
+    return opinion.verdict
+
+
+async def _ask(dispatcher: Dispatcher, seat: Seat, text: str, ledger: Ledger) -> Verdict:
+    decides = seat.models[0].wire == "decisions"
+    judge: RemoteJudge = DecisionJudge(text) if decides else ChatJudge(text)
+    failover = Failover(dispatcher, judge.call, seat.models, ledger, effort_for=_least, wait=0)
+    return judge.verdict(await failover.run())
+
+
+def _least(model: Model) -> Effort | None:
+    supported = model.settings.efforts or ()
+    return next((effort for effort in EFFORTS[:-1] if effort in supported), None)
+
+
+async def _note_version(dispatcher: Dispatcher, verdict: Verdict) -> None:
+    if version := verdict.version:
+        state = dispatcher.state
+        before = await state.write(lambda: swap_judge_version(state, verdict.judge, version))
+        if before and before != version:
+            dispatcher.notify(f"The judge {verdict.judge} has moved from {before} to {version}.")

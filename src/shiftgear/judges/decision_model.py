@@ -1,0 +1,58 @@
+"""A decision model, such as Jev, as a judge."""
+
+import msgspec
+
+from shiftgear.base.terms import LEVELS, Effort, Wire
+from shiftgear.config.catalogue import Model
+from shiftgear.dispatch.call import Answer, Call, Outgoing
+from shiftgear.dispatch.route import Route
+from shiftgear.judges.remote import NoVerdictError
+from shiftgear.judges.rubric import LEVEL_MEANINGS, ORCHESTRATE, TASK
+from shiftgear.judges.verdict import Verdict, likeliest
+from shiftgear.protocols import decisions
+from shiftgear.protocols.conversation import Delta
+from shiftgear.protocols.frames import Frame
+from shiftgear.protocols.loose import Json, number, table
+
+_QUESTIONS = {
+    "tier": decisions.choice_question(TASK, LEVEL_MEANINGS),
+    "orchestrate": decisions.yes_no_question(
+        "Should the new message's work be split among several agents?",
+        yes=ORCHESTRATE,
+        no="One agent can do it in one go.",
+    ),
+}
+
+
+class DecisionJudge(Call):
+    purpose = "judge"
+
+    def __init__(self, shown: str) -> None:
+        self.call: Call = self
+        self._shown = shown
+        self._answers: Json = {}
+
+    def wire_for(self, model: Model) -> Wire:
+        return "decisions"
+
+    def prepare(self, route: Route, effort: Effort | None) -> Outgoing:
+        return Outgoing(msgspec.json.encode(decisions.body(self._shown, _QUESTIONS, route.model)))
+
+    async def receive(self, frame: Frame, deltas: list[Delta]) -> None:
+        self._answers = table(table(frame.value).get("answers"))
+
+    def verdict(self, answer: Answer) -> Verdict:
+        levels = decisions.probabilities(table(self._answers.get("tier")), LEVELS)
+        if levels is None:
+            raise NoVerdictError("gave no sound probabilities for the four levels")
+        orchestrate = number(table(self._answers.get("orchestrate")).get("noul")) or 0
+        level = likeliest(levels)
+        return Verdict(
+            judge=answer.route.model.name,
+            version=answer.attempt.version,
+            p_smart=round(levels[2] + levels[3], 9),
+            level=level,
+            orchestrate=0.5 <= orchestrate <= 1,
+            reason=f"most likely {level}",
+            levels=levels,
+        )

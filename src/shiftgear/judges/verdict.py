@@ -1,0 +1,29 @@
+"""What a judge is asked, and what it answers."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from shiftgear.base.terms import LEVELS, Level
+
+
+class Question(Struct, frozen=True):
+    prompt: str
+    history: tuple[str, ...] = ()  # earlier user messages, oldest first
+    last_answer: str | None = None
+
+
+class Verdict(Struct, frozen=True):
+    judge: str
+    version: str | None
+    p_smart: float
+    level: Level
+    orchestrate: bool
+    reason: str
+    levels: tuple[float, ...] | None = None
+    evidence: tuple[tuple[str, float], ...] = ()  # what moved it, in log-odds towards smart
+
+
+def likeliest(levels: Sequence[float]) -> Level:
+    """Ties go to the lower level."""
+    return LEVELS[levels.index(max(levels))]

@@ -1,0 +1,1 @@
+"""Pure routing decisions, and the turn that applies them."""

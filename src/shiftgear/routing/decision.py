@@ -1,0 +1,95 @@
+"""From a verdict and a session's memory to the models that may answer."""
+
+from msgspec import Struct
+
+from shiftgear.base.errors import ConfigError
+from shiftgear.base.terms import Effort, Level, Tier
+from shiftgear.config.catalogue import Catalogue, Model
+from shiftgear.judges.verdict import Verdict
+from shiftgear.routing.effort import ANY_MODEL, choose_effort
+from shiftgear.routing.policy import pays_for_lost_cache, shift
+from shiftgear.state.log import Action
+from shiftgear.state.sessions import LastReply, Memory
+
+
+class Demands(Struct, frozen=True):
+    """What the caller fixes, in place of the policy."""
+
+    tier: Tier | None = None
+    model: Model | None = None
+    effort: Effort | None = None
+
+    @property
+    def forced(self) -> str | None:
+        return self.model.name if self.model else self.tier
+
+
+class Decision(Struct, frozen=True):
+    verdict: Verdict | None
+    demands: Demands
+    tier: Tier | None  # None for a forced model that is in neither tier
+    action: Action
+    reason: str
+    chain: tuple[Model, ...]
+    memory: Memory  # the session's, after this turn
+
+    @property
+    def level(self) -> Level | None:
+        return self.verdict.level if self.verdict else None
+
+
+def decide(
+    catalogue: Catalogue,
+    verdict: Verdict | None,
+    memory: Memory,
+    demands: Demands,
+    *,
+    prompt_tokens: int,
+    now: float,
+) -> Decision:
+    level = verdict.level if verdict else None
+    if demands.model:
+        tier = catalogue.tier_holding(demands.model)
+        return Decision(
+            verdict, demands, tier, "stay", "the model was forced", (demands.model,), memory
+        )
+    if demands.tier:
+        chain = _chain(catalogue, demands.tier, level)
+        return Decision(
+            verdict, demands, demands.tier, "stay", "the tier was forced", chain, memory
+        )
+
+    def switch_pays(last: LastReply) -> bool:
+        target = next(iter(catalogue.chain("fast", level)), None)
+        if target is None or target.name == last.model:
+            return target is not None
+        try:
+            current = catalogue.model(last.model)
+        except ConfigError:  # its provider has left the config, and its cache with it
+            return True
+        size = last.usage.prompt_tokens
+        prices = (catalogue.price(model, now, size) for model in (current, target))
+        return pays_for_lost_cache(last.usage, prompt_tokens, *prices)
+
+    routing = catalogue.config.routing
+    moved = shift(verdict.p_smart if verdict else None, memory, routing, now, switch_pays)
+    reason = "; ".join(filter(None, (verdict.reason if verdict else "", moved.remark)))
+    chain = _chain(catalogue, moved.tier, level)
+    return Decision(verdict, demands, moved.tier, moved.action, reason, chain, moved.memory)
+
+
+def effort_for(catalogue: Catalogue, decision: Decision, model: Model | None) -> Effort | None:
+    """With no model, the effort for one that takes them all."""
+    asked = decision.demands.effort
+    if catalogue.config.routing.mode == "off" and not asked:
+        return None
+    settings = model.settings if model else ANY_MODEL
+    return choose_effort(catalogue.config, settings, decision.level, asked)
+
+
+def _chain(catalogue: Catalogue, tier: Tier, level: Level | None) -> tuple[Model, ...]:
+    routing = catalogue.config.routing
+    chain = catalogue.chain(tier, level if routing.mode == "auto" else None)
+    if routing.cross_tier:
+        chain += catalogue.chain("fast" if tier == "smart" else "smart")
+    return tuple(chain)
