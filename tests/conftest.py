@@ -1,0 +1,53 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from support.home import EXECUTABLE, SECRETS, Home
+from support.llama import llama_server
+from support.provider import Provider
+
+settings.register_profile("quick", max_examples=100, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Keeps every test from the user's files, keys, keyring and proxy."""
+    for name in list(os.environ):
+        if name not in ("PATH", "LANG", "TMPDIR") and not name.startswith(("PYTEST", "TEST_")):
+            monkeypatch.delenv(name)
+    (tmp_path / "user").mkdir()
+    monkeypatch.chdir(tmp_path / "user")
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("SHIFTGEAR_HOME", str(tmp_path / "shiftgear"))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    monkeypatch.setenv("PATH", str(Path(EXECUTABLE).parent), prepend=os.pathsep)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("SHIFTGEAR_DEBUG", "1")
+    for name, secret in SECRETS.items():
+        monkeypatch.setenv(f"KEY_{name.upper()}", secret)
+    return Home(tmp_path / "shiftgear")
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def llama():
+    """A real llama-server, which accepts only key b. Has a `url`, like `provider`."""
+    with llama_server(SECRETS["b"]) as server:
+        yield server
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Call it to move this process's wall clock on by some seconds."""
+    import time
+
+    real, offset = time.time, [0.0]
+    monkeypatch.setattr(time, "time", lambda: real() + offset[0])
+    return lambda seconds: offset.__setitem__(0, offset[0] + seconds)
