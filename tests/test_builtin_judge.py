@@ -139,6 +139,20 @@ def test_the_request_decides_whatever_is_pasted(form, copies):
     assert not is_smart(form.format(ask="list the changed files", diff=DIFF * copies))
 
 
+@pytest.mark.parametrize("form", ["{ask}\n\n{source}", "{source}\n\n{ask}"])
+def test_the_docstrings_of_a_pasted_file_are_not_the_request(form):
+    source = Path(json.__file__).with_name("decoder.py").read_text(encoding="utf-8")
+    assert is_smart(form.format(ask="review this", source=source))
+    assert not is_smart(form.format(ask="what language is this", source=source))
+
+
+@pytest.mark.parametrize(
+    "lead", ["Summary: ", "## Summary\n", "Answer in English: ", "用中文回答："]
+)
+def test_a_heading_does_not_turn_the_request_into_material(lead):
+    assert is_smart(lead + HARD)
+
+
 def test_a_greeting_and_a_sign_off_are_not_the_request():
     layout = split_prompt(f"Hi,\n\n{HARD}\n\nThanks!", bundled_model().lexicon)
     assert layout.request == HARD

@@ -1,8 +1,12 @@
 """Print how well the bundled judge does: python tools/judge/measure.py [FILE...]"""
 
 import argparse
+import os
 from collections.abc import Sequence
 from pathlib import Path
+
+# As in train.py, and before numpy loads.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 import numpy as np
 from dataset import TEST, Turn, read_corpus, read_turns
@@ -65,7 +69,9 @@ def judge(turns: Sequence[Turn], model: Model | None = None) -> Judged:
 def leave_one_file_out() -> None:
     corpus = read_corpus()
     pooled: list[tuple[Turn, Assessment]] = []
-    for source in sorted({turn.source for turn in corpus}):
+    # Training cannot start without the rows that say what a failure looks like.
+    needed = {turn.source for turn in corpus if turn.relation == "failed"}
+    for source in sorted({turn.source for turn in corpus} - needed):
         model = train([turn for turn in corpus if turn.source != source])
         judged = judge([turn for turn in corpus if turn.source == source], model)
         report(source, judged)

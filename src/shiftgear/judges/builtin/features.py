@@ -20,6 +20,7 @@ BIAS = "s bias"
 _REQUEST_TOKENS = 240
 _BACKGROUND_TOKENS = 160
 _PASTED_CHARS = 600
+_MOST_PASTED_WORDS = 10
 _PAIRED_CONCEPTS = 8
 _PREFIX_LETTERS = 4
 
@@ -49,7 +50,7 @@ class Features(NamedTuple):
     prose: list[str]
     """The stems that show which language the user writes in."""
     length: float
-    """How much the user wrote, in rough English words, without pasted material."""
+    """How much the user wrote, in rough English words. Pasted material adds only a few."""
 
 
 def extract(message: str, lexicon: Lexicon) -> Features:
@@ -75,14 +76,15 @@ def extract(message: str, lexicon: Lexicon) -> Features:
         prose = prose + _without_names(background, details)
         length += _word_count(details)
         shape.append("s background")
-        groups.append(_shared("background", 0.4, [f"w {each}" for each in details]))
+        groups.append(_shared("background", 0.3, [f"w {each}" for each in details]))
         groups.append(_shared("background", 0.3, _concepts("c", details, lexicon), damping=0.25))
     if pasted:
         material = list(map(stem, tokenize(pasted[:_PASTED_CHARS])))
         prose = prose if tokens else material
+        length += min(_word_count(material), _MOST_PASTED_WORDS)
         shape.append("s pasted" if tokens else "s only pasted")
-        groups.append(_shared("pasted", 0.3, [f"m {each}" for each in material]))
-        groups.append(_shared("pasted", 0.3, _concepts("k", material, lexicon)))
+        groups.append(_shared("pasted", 0.15, [f"m {each}" for each in material]))
+        groups.append(_shared("pasted", 0.2, _concepts("k", material, lexicon)))
     groups.append(Group("shape", 0.5, [*shape, f"l {int(length).bit_length()}"]))
     return Features([group for group in groups if group.names], tokens, concepts, prose, length)
 

@@ -10,11 +10,14 @@ _LONGEST_LEAD = 120
 _LONGEST_CLOSING = 300
 _LONGEST_AFTERTHOUGHT = 40
 _LONGEST_COURTESY = 24
+_MANY_LINES = 20
+_MANY_PARAGRAPHS = 6
 _POINTERS = frozenset(("this", "these", "following", "below", "attached", "这", "這", "下"))
 _COURTESIES = frozenset(("greeting", "thanks"))
 # What follows "translate this:" is material, however demanding it sounds.
 _TEXT_OPERATIONS = frozenset(("translate", "summarise", "spelling"))
 _OPEN_ENDED_WORK = frozenset(("design", "plan", "tradeoff", "diagnose", "review", "proof", "why"))
+_BUILDING = frozenset(("implement", "fix", "maths"))
 
 _LEAD_END = re.compile(r": |:$|\uff1a|\n")
 _QUOTATION = re.compile(
@@ -47,6 +50,9 @@ def split_prompt(prompt: str, lexicon: Lexicon) -> Layout:
     asks = _request_positions(paragraphs, parts)
     request = "\n".join(paragraphs[position] for position in asks)
     background = "\n".join(each for at, each in enumerate(paragraphs) if at not in asks)
+    if len(pasted) >= _MANY_LINES or _precedes_document(request, paragraphs, lexicon):
+        # Prose amid this much material belongs to it: docstrings, a README, an article.
+        pasted, background = [*pasted, background], ""
     unquoted = _QUOTATION.sub(' " ', request)
     if unquoted != request and unquoted.strip(' "'):
         return Layout(unquoted, background, "\n".join((*_QUOTATION.findall(request), *pasted)))
@@ -56,6 +62,13 @@ def split_prompt(prompt: str, lexicon: Lexicon) -> Layout:
 def _works_on_text(lead: str, lexicon: Lexicon) -> bool:
     concepts = concepts_in(lead, lexicon)
     return not _TEXT_OPERATIONS.isdisjoint(concepts[:2]) and _OPEN_ENDED_WORK.isdisjoint(concepts)
+
+
+def _precedes_document(request: str, paragraphs: list[str], lexicon: Lexicon) -> bool:
+    if len(paragraphs) < _MANY_PARAGRAPHS or len(request) > _LONGEST_LEAD:
+        return False
+    # After "implement the following" comes the task itself.
+    return _BUILDING.isdisjoint(concepts_in(request, lexicon))
 
 
 def _without_courtesies(paragraphs: list[str], lexicon: Lexicon) -> list[str]:
@@ -74,7 +87,12 @@ def _request_positions(paragraphs: list[str], parts: Separated) -> list[int]:
     if parts.opens_with_prose != parts.closes_with_prose:
         return [first if parts.opens_with_prose else last]
     opening, closing = paragraphs[first], paragraphs[last]
-    if parts.machine_lines or closing.endswith(("?", "\uff1f")):
+    if closing.endswith(("?", "\uff1f")):
+        return [first, last]
+    if len(paragraphs) >= _MANY_PARAGRAPHS and len(opening) <= _LONGEST_AFTERTHOUGHT:
+        # A few words and then a whole document, whose last line is seldom the user's.
+        return [first, last] if len(closing) <= _LONGEST_AFTERTHOUGHT else [first]
+    if parts.machine_lines:
         return [first, last]
     is_material = (
         (last == 1 and opening.endswith(COLONS))

@@ -7,16 +7,20 @@ from typing import NamedTuple
 _HEAD_CHARS = 3000
 _TAIL_CHARS = 1500
 _FENCE = "```"
+_TRIPLE_QUOTE = '"""'
 
 # fmt: off
 _MACHINE_OPENINGS = (
     ">", "$ ", "|", "{", "}", "<", "[", "+", "//", "/*", "#include", "#!", "--", "==", "@@",
-    "diff --git", "index ", 'File "', "Traceback", "Caused by:", "npm ERR", "error:", "error[",
+    "diff --git", 'File "', "Traceback", "Caused by:", "npm ERR", "error:", "error[",
     "warning:", "panic:", "fatal:", "note:", "help:", "ERROR", "WARN", "INFO", "DEBUG", "FAIL",
-    "SELECT ", "FROM ", "WHERE ", "CREATE ", "def ", "func ", "fn ", "const ", "return ",
+    "SELECT ", "FROM ", "WHERE ", "CREATE ", "def ", "func ", "fn ", "const ", _FENCE,
 )
 # fmt: on
-_MACHINE_LINE = re.compile(r"\d+[-:/]\d+[-:/]\d|-[^ ]|-  |[\w.]+(?:Error|Exception):|[a-z_]+:$")
+_MACHINE_LINE = re.compile(
+    r"\d+[-:/]\d+[-:/]\d|-[^ ]|-  |[\w.]+(?:Error|Exception):|[a-z_]+:$"
+    r"|(?:from \S+ )?import [\w.]+(?:$|,| as )|class \w+[:(]|[\w.]+ = |index \w+\.\."
+)
 _CODE_MARKS = b'{}[]()<>=;|\\_/:*&$"\t0123456789'
 _LIST_MARKS = ("- ", "* ", "1. ", "2. ", "3. ")
 _SENTENCE_ENDS = ("?", "\uff1f", "。")
@@ -37,9 +41,11 @@ def separate(prompt: str) -> Separated:
     paragraphs: list[list[str]] = [[]]
     machine_lines: list[str] = []
     fenced = in_diff = closes_with_prose = False
-    for number, line in enumerate(text.splitlines()):
+    lines = text.replace(_TRIPLE_QUOTE, _FENCE).splitlines()
+    for number, line in enumerate(lines):
+        if number == len(lines) - 1 and _FENCE not in line and not lines[number - 1].strip():
+            fenced = False  # A fence that never closes must not swallow a closing request.
         in_diff = line.startswith("@@") or (in_diff and line.startswith((" ", "+", "-")))
-        is_comment = line.startswith("# ") and bool(machine_lines)
         if not line or line.isspace():
             paragraphs.append([])
         elif not in_diff and line.count(_FENCE) % 2:
@@ -48,7 +54,12 @@ def separate(prompt: str) -> Separated:
             paragraphs.append([after if fenced else ""])
             closes_with_prose = fenced and bool(after.strip("` "))
             fenced = not fenced
-        elif fenced or in_diff or is_comment or _is_machine_text(line, opens_prompt=number == 0):
+        elif (
+            fenced
+            or in_diff
+            or _is_comment(lines, number, bool(machine_lines))
+            or _is_machine_text(line, opens_prompt=number == 0)
+        ):
             machine_lines.append(line)
             paragraphs.append([])
             closes_with_prose = False
@@ -57,7 +68,7 @@ def separate(prompt: str) -> Separated:
             closes_with_prose = True
             if line.rstrip().endswith(COLONS):
                 paragraphs.append([])
-    joined = ("\n".join(lines).strip("` \n") for lines in paragraphs if lines)
+    joined = ("\n".join(each).strip("` \n") for each in paragraphs if each)
     prose = [paragraph for paragraph in joined if paragraph]
     return Separated(prose, machine_lines, any(paragraphs[0]), closes_with_prose)
 
@@ -70,8 +81,16 @@ def _both_ends(prompt: str) -> str:
     head = head.rpartition("\n")[0] or head
     rest = tail.partition("\n")[2]
     tail = rest if rest.strip() else tail
-    crosses_fence = prompt.count(_FENCE, len(head), len(prompt) - len(tail)) % 2
+    cut = len(head), len(prompt) - len(tail)
+    crosses_fence = (prompt.count(_FENCE, *cut) + prompt.count(_TRIPLE_QUOTE, *cut)) % 2
     return f"{head}\n{_FENCE if crosses_fence else ''}\n{tail}"
+
+
+def _is_comment(lines: list[str], number: int, after_code: bool) -> bool:
+    """A lone "#" line before any code is a Markdown heading."""
+    following = lines[number + 1 : number + 2]
+    in_block = bool(following) and following[0].startswith("#")
+    return lines[number][:2] in ("#", "# ") and (after_code or in_block)
 
 
 def _is_machine_text(line: str, *, opens_prompt: bool) -> bool:
