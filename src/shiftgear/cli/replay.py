@@ -1,0 +1,5 @@
+"""`shiftgear replay`."""
+
+
+def replay() -> None:
+    """Show what each gear would have cost."""

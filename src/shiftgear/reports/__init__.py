@@ -1,0 +1,1 @@
+"""What happened, what it cost, and what another policy would have cost."""

@@ -1,0 +1,79 @@
+"""Sums over the log, made by SQLite so that a million rows never reach Python."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from shiftgear.state.database import State
+
+Dimension = Literal["day", "tier", "model", "credential", "tag"]
+DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+
+_COLUMNS = {
+    "tier": "iif(purpose = 'answer', (SELECT tier FROM turns WHERE id = turn), purpose)",
+    "model": "model",
+    "credential": "substr(model, 1, instr(model, '/')) || credential",
+    "tag": "tag",
+}
+# As in `log.total_cost`: a refusal costs nothing, whatever the model's price.
+_UNPRICED = (
+    "cost_usd IS NULL AND (kind IS NULL OR input IS NOT NULL OR first_content_s IS NOT NULL)"
+)
+
+
+class Span(Struct, frozen=True):
+    """A part of the log."""
+
+    since: float | None = None
+    until: float | None = None
+    tag: str | None = None
+
+    def conditions(self) -> list[str]:
+        """In SQL, for either table, with the fields as named parameters."""
+        tests = {"since": "at >= :since", "until": "at < :until", "tag": "tag = :tag"}
+        return [test for name, test in tests.items() if getattr(self, name) is not None]
+
+
+def where(conditions: Sequence[str]) -> str:
+    return " AND ".join(conditions) or "1"
+
+
+def first_attempt_at(state: State, span: Span) -> float | None:
+    row = state.row(f"SELECT min(at) FROM attempts WHERE {where(span.conditions())}", asdict(span))
+    return row[0] if row else None
+
+
+def count_actions(state: State, span: Span) -> dict[str, Any]:
+    query = f"""
+        SELECT count(*) AS turns, count(*) FILTER (WHERE action = 'upgrade') AS upgrades,
+            count(*) FILTER (WHERE action = 'downgrade') AS downgrades,
+            count(*) FILTER (WHERE action = 'hold') AS holds
+        FROM turns WHERE {where(span.conditions())}"""
+    return dict(state.row(query, asdict(span)) or {})
+
+
+def sum_attempts(
+    state: State, span: Span, by: Sequence[Dimension], size_steps: Sequence[int]
+) -> Iterator[sqlite3.Row]:
+    """Groups of attempts. None has prompts on both sides of one of the `size_steps`.
+
+    `speeds` lists hundredths of a token a second, for the calls that succeeded.
+    """
+    size = "input + cache_read + cache_write"
+    keys = {f"by_{name}": _COLUMNS[name] for name in by if name in _COLUMNS}
+    keys |= {"purpose": "purpose", "unpriced": _UNPRICED}
+    keys |= {f"over_{step}": f"{size} > {step}" for step in size_steps}
+    query = f"""
+        SELECT {", ".join(f"{column} AS {name}" for name, column in keys.items())},
+            count(*) AS calls, count(nullif(kind, 'cancelled')) AS failed,
+            count(cost_usd) AS priced, total(cost_usd) AS cost,
+            min(at) AS first_at, max({size}) AS size,
+            sum(input) AS input, sum(cache_read) AS cache_read,
+            sum(cache_write) AS cache_write, sum(output) AS output,
+            group_concat(CAST(output * 100 / seconds AS INTEGER))
+                FILTER (WHERE kind IS NULL AND output > 0) AS speeds
+        FROM attempts WHERE {where(span.conditions())} GROUP BY {", ".join(keys)}"""
+    return state.rows(query, asdict(span))
