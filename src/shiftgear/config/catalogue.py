@@ -1,6 +1,6 @@
 """Providers and models by name: the user's settings over the built-in facts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -109,20 +109,27 @@ class Catalogue:
 
         return look_up(model.provider.settings.catalogue, model.id).context
 
-    def check_names(self) -> None:
-        """Fail on the first provider or model in the config that cannot be resolved."""
+    def mistakes(self) -> Iterator[str]:
+        """Each provider or model in the config that cannot be resolved."""
+        for name in self.config.providers:
+            twice = find_name(name.swapcase(), self.config.providers) != name
+            if "/" in name or not name.isprintable() or twice:
+                yield f"The provider name {name!r} holds a slash or is used twice. Rename it."
+            try:
+                self.provider(name)
+            except ConfigError as error:
+                yield str(error)
+        for place, names in self.named_models().items():
+            for name in names:
+                try:
+                    self.model(name)
+                except ConfigError as error:
+                    yield f"in {place}: {error}"
+
+    def named_models(self) -> dict[str, Iterable[str]]:
+        """The models that the config names, by the key that they are under."""
         config = self.config
-        for name in config.providers:
-            if (
-                "/" in name
-                or not name.isprintable()
-                or find_name(name.swapcase(), config.providers) != name
-            ):
-                raise ConfigError(
-                    f"The provider name {name!r} holds a slash or is used twice. Rename it."
-                )
-            self.provider(name)
-        places = {
+        return {
             **{f"tiers.{tier}": getattr(config.tiers, tier) for tier in TIERS},
             **{f"levels.{level}.models": getattr(config.levels, level).models for level in LEVELS},
             "models": config.models,
@@ -130,12 +137,6 @@ class Catalogue:
                 name for name in config.judge.chain if name.lower() not in ("builtin", *TIERS)
             ],
         }
-        for place, names in places.items():
-            for name in names:
-                try:
-                    self.model(name)
-                except ConfigError as error:
-                    raise ConfigError(f"in {place}: {error}") from None
 
     def _provider_settings(self, name: str) -> ProviderSettings:
         preset = _built_in("providers").get(name.lower(), {})

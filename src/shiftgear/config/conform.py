@@ -4,6 +4,7 @@ No message repeats a string from the file, which might be a secret put in the wr
 """
 
 import re
+from functools import cache
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
@@ -21,29 +22,25 @@ def conform(document: Any, schema: type[T]) -> T:
     try:
         return msgspec.convert(document, schema)
     except msgspec.ValidationError:
-        return msgspec.convert(_tidied(document, schema, ""), schema)
+        return msgspec.convert(tidied(document, schema), schema)
 
 
-def dotted(path: str, key: str) -> str:
-    quoted = key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else f'"{key}"'
-    return f"{path}.{quoted}" if path else quoted
-
-
-def _tidied(value: Any, annotation: Any, path: str) -> Any:
+def tidied(value: Any, annotation: Any, path: str = "", mistakes: list[str] | None = None) -> Any:
+    """`value` in the schema's letter case. With `mistakes`, a bad key is noted and left out."""
     try:
         msgspec.convert(value, annotation)
     except msgspec.ValidationError:
         pass
     else:
         return value
-    bare, meta = _unwrap(annotation)
+    bare, meta = unwrap(annotation)
     origin, arguments = get_origin(bare), get_args(bare)
-    if _is_table(bare) and isinstance(value, dict):
-        value = _tidied_table(value, bare, path)
-    elif origin is dict and isinstance(value, dict):
-        value = {key: _tidied(item, arguments[1], dotted(path, key)) for key, item in value.items()}
+    if (is_table(bare) or origin is dict) and isinstance(value, dict):
+        value = _tidied_table(value, bare, path, mistakes)
     elif origin is tuple and isinstance(value, list):
-        value = [_tidied(item, arguments[0], f"{path}[{at}]") for at, item in enumerate(value)]
+        value = [
+            tidied(item, arguments[0], f"{path}[{at}]", mistakes) for at, item in enumerate(value)
+        ]
     elif origin is Literal and isinstance(value, str):
         value = value.strip().lower()
         if value not in arguments:
@@ -51,24 +48,48 @@ def _tidied(value: Any, annotation: Any, path: str) -> Any:
     try:
         msgspec.convert(value, annotation)
     except msgspec.ValidationError as error:
-        if _is_table(bare) and isinstance(value, dict):
+        if is_table(bare) and isinstance(value, dict):
             problem = str(error).replace("Object missing required field", "it needs the key")
             raise ConfigError(f"{path or 'The file'}: {problem}.") from None
         raise ConfigError(f"{path} must be {_described(bare, meta)}.") from None
     return value
 
 
-def _tidied_table(table: dict[str, Any], schema: Any, path: str) -> dict[str, Any]:
-    fields = {field.encode_name: field.type for field in msgspec.structs.fields(schema)}
-    tidied: dict[str, Any] = {}
+def dotted(path: str, key: str) -> str:
+    quoted = key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else f'"{key}"'
+    return f"{path}.{quoted}" if path else quoted
+
+
+def member(table: Any, written: str, path: str) -> tuple[str, Any]:
+    """The proper name and the type of one key of a table or a dict."""
+    if get_origin(table) is dict:
+        return written, get_args(table)[1]
+    fields, key = fields_of(table), written.lower()
+    if key not in fields:
+        raise ConfigError(f"Unknown key {dotted(path, written)}. {_advice(key, fields)}")
+    return key, fields[key]
+
+
+@cache
+def fields_of(table: Any) -> dict[str, Any]:
+    return {field.encode_name: field.type for field in msgspec.structs.fields(table)}
+
+
+def _tidied_table(
+    table: dict[str, Any], schema: Any, path: str, mistakes: list[str] | None
+) -> dict[str, Any]:
+    kept: dict[str, Any] = {}
     for written, value in table.items():
-        key = written.lower()
-        if key not in fields:
-            raise ConfigError(f"Unknown key {dotted(path, written)}. {_advice(key, fields)}")
-        if key in tidied:
-            raise ConfigError(f"{dotted(path, key)} is given twice, in different letter case.")
-        tidied[key] = _tidied(value, fields[key], dotted(path, key))
-    return tidied
+        try:
+            key, annotation = member(schema, written, path)
+            if key in kept:
+                raise ConfigError(f"{dotted(path, key)} is given twice, in different letter case.")
+            kept[key] = tidied(value, annotation, dotted(path, key), mistakes)
+        except ConfigError as error:
+            if mistakes is None:
+                raise
+            mistakes.append(str(error))
+    return kept
 
 
 def _advice(key: str, fields: dict[str, Any]) -> str:
@@ -77,7 +98,7 @@ def _advice(key: str, fields: dict[str, Any]) -> str:
     return suggestion(key, fields)
 
 
-def _unwrap(annotation: Any) -> tuple[Any, msgspec.Meta | None]:
+def unwrap(annotation: Any) -> tuple[Any, msgspec.Meta | None]:
     """Take `| None` and `Annotated` off a type."""
     if type(None) in get_args(annotation):
         annotation = get_args(annotation)[0]
@@ -86,7 +107,7 @@ def _unwrap(annotation: Any) -> tuple[Any, msgspec.Meta | None]:
     return annotation, None
 
 
-def _is_table(bare: Any) -> bool:
+def is_table(bare: Any) -> bool:
     return isinstance(bare, type) and issubclass(bare, msgspec.Struct)
 
 

@@ -64,8 +64,22 @@ def look_up(catalogue: str | None, model_id: str) -> Listing:
     if key not in kept.listings:
         kept.listings[key] = _from_package(catalogue, model_id)
         with contextlib.suppress(OSError):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomically(path, msgspec.json.encode(kept))
     return kept.listings[key]
+
+
+def listings(catalogue: str) -> dict[str, Listing]:
+    """Every model that a provider still offers, by id."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    return {
+        model.id: listing_of(model)
+        for provider in get_snapshot().providers
+        if provider.id == catalogue
+        for model in provider.models
+        if not model.deprecated
+    }
 
 
 def _source_stamp() -> str:
