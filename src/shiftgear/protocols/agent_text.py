@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 _CLAUDE_CODE_TAGS = (
     "system-reminder|local-command-(?:caveat|stdout|stderr)|command-(?:name|message|args|contents)"
@@ -24,48 +25,58 @@ _MARKER = re.compile(
 )
 
 # How the blocks begin that hold nothing of the person's.
-_NOTICES = (
+_SUMMARIES = (
     "This session is being continued",
+    "Another language model started",
+    "The conversation history before this point was compacted",
+    "The following is a summary of a branch that this conversation came back from",
+)
+_NOTICES = (
+    *_SUMMARIES,
     "Caveat: The messages below were generated",
     "Base directory for this skill:",
     "Stop hook feedback:",
     "# AGENTS.md instructions",
-    "Another language model started",
-    "The conversation history before this point was compacted",
-    "The following is a summary of a branch that this conversation came back from",
     "Attached image(s) from tool result:",
 )
 _SHELL_RUN = re.compile(r"Ran `.*?`(?:\n```|\n\(no output\)|\Z)", re.DOTALL)
 
-# How the agents' own requests begin: for a title, a summary or a suggestion.
-_CHORES = (
+# How the agents' own requests begin.
+_TITLE_REQUESTS = ("<session>", "Generate a concise, single-line task title")
+_OTHER_REQUESTS = (
     "CRITICAL: Respond with TEXT ONLY",
     "Your task is to create a detailed summary of the conversation so far",
     "[SUGGESTION MODE:",
-    "<session>",
     "You are performing a CONTEXT CHECKPOINT COMPACTION",
-    "Generate a concise, single-line task title",
     "<conversation>",
 )
+
+Chore = Literal["title", "other"]
 
 
 def typed_text(blocks: Sequence[str]) -> str | None:
     """What a person typed among the text blocks of one user message, if anything."""
     kept = [_unwrapped(block) for block in blocks]
-    if any(map(_is_chore, kept)):
+    if any(map(_chore, kept)):
         return None
     return "\n\n".join(text for text in kept if text and not _is_notice(text)) or None
 
 
-def is_chore(blocks: Sequence[str]) -> bool:
-    """Whether the message is a request of the agent's own, such as for a title or a summary."""
-    return any(_is_chore(_unwrapped(block)) for block in blocks)
+def chore_in(blocks: Sequence[str]) -> Chore | None:
+    """What the agent asks for on its own account, such as a title or a summary."""
+    return next(filter(None, (_chore(_unwrapped(block)) for block in blocks)), None)
 
 
-def _is_chore(text: str) -> bool:
-    if text.startswith("# Conversation\n"):
-        return "\n\n# Instructions\n" in text
-    return text.startswith(_CHORES)
+def is_summary(blocks: Sequence[str]) -> bool:
+    """Whether the message stands in for a conversation that was compacted."""
+    return any(block.lstrip().startswith(_SUMMARIES) for block in blocks)
+
+
+def _chore(text: str) -> Chore | None:
+    if text.startswith(_TITLE_REQUESTS):
+        return "title"
+    splits_a_turn = text.startswith("# Conversation\n") and "\n\n# Instructions\n" in text
+    return "other" if splits_a_turn or text.startswith(_OTHER_REQUESTS) else None
 
 
 def _is_notice(text: str) -> bool:

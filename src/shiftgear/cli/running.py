@@ -1,0 +1,93 @@
+"""Running a coding agent on a gateway of its own."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
+
+from shiftgear.base.threads import in_background
+from shiftgear.cli import terminal
+from shiftgear.cli.options import shared
+from shiftgear.cli.serving import gateway_for
+from shiftgear.config.catalogue import Catalogue
+from shiftgear.gateway.agents import Agent, launch
+from shiftgear.gateway.options import Options
+from shiftgear.gateway.permanent import setup_for
+from shiftgear.gateway.server import Gateway
+from shiftgear.gateway.tally import summary
+from shiftgear.routing.decision import Demands
+from shiftgear.routing.router import Router
+from shiftgear.state.log import Attempt
+
+_NOTES_SHOWN = 5
+
+
+def run_agent(
+    agent: Agent,
+    arguments: Sequence[str],
+    router: Router,
+    demands: Demands,
+    gear: str | None,
+    port: int,
+) -> int:
+    """The agent's exit status. The terminal is the agent's, so notes wait until it has ended."""
+    attempts: list[Attempt] = []
+    notes: list[str] = []
+    options = Options(command="run", demands=demands, on_attempt=attempts.append)
+
+    async def run() -> int:
+        async with gateway_for(options, notes.append, gear, port, None) as gateway:
+            with launch(agent.name, gateway, arguments) as how:
+                child = subprocess.Popen(how.command, env=how.environment)
+                with _signals_passed_to(child):
+                    return await in_background(child.wait)
+
+    status = asyncio.run(run())
+    distinct = list(dict.fromkeys(notes))
+    for note in distinct if shared.verbose else distinct[-_NOTES_SHOWN:]:
+        terminal.note(note)
+    smart = next(iter(router.catalogue.chain("smart")), None)
+    terminal.note(summary(attempts, router.catalogue, smart))
+    return status if status >= 0 else 128 - status
+
+
+def print_setup(agent: Agent, catalogue: Catalogue, port: int, as_json: bool) -> None:
+    setup = setup_for(agent, Gateway(f"http://127.0.0.1:{port}", "", catalogue))
+    if as_json:
+        terminal.print_json(setup)
+        return
+    print(setup.settings, flush=True)
+    terminal.note(
+        f"Merge this into the top of {setup.file}.\n"
+        f"Keep `shiftgear serve --port {port}` running, and start the agent with:\n  {setup.then}"
+    )
+
+
+@contextmanager
+def _signals_passed_to(child: "subprocess.Popen[bytes]") -> Iterator[None]:
+    """The gateway must outlive the agent, which may well survive a Ctrl-C."""
+
+    def pass_on(number: int, frame: FrameType | None) -> None:
+        if number not in from_keys or not _in_foreground():
+            child.send_signal(number)
+
+    from_keys = [getattr(signal, name) for name in ("SIGINT", "SIGQUIT") if hasattr(signal, name)]
+    others = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    before = {number: signal.signal(number, pass_on) for number in from_keys + others}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _in_foreground() -> bool:
+    """Whether a terminal sends its keys' signals to the agent too."""
+    try:
+        with open("/dev/tty", "rb", buffering=0) as tty:
+            return os.tcgetpgrp(tty.fileno()) == os.getpgrp()
+    except OSError:
+        return os.name == "nt"

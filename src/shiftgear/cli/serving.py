@@ -1,0 +1,61 @@
+"""Running the gateway for a command."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+
+from shiftgear.base.text import dollars, duration
+from shiftgear.cli import terminal
+from shiftgear.cli.context import open_config, open_state
+from shiftgear.cli.options import shared
+from shiftgear.config.load import config_path
+from shiftgear.gateway.options import Options
+from shiftgear.gateway.server import Gateway, open_gateway
+from shiftgear.state.log import Attempt
+
+
+def gateway_for(
+    options: Options, notify: Callable[[str], None], gear: str | None, port: int, token: str | None
+) -> AbstractAsyncContextManager[Gateway]:
+    return open_gateway(
+        lambda: open_config(gear),
+        open_state(),
+        notify,
+        options,
+        port=port,
+        token=token,
+        watched=[config_path(shared.config_file)],
+    )
+
+
+def serve_until_stopped(port: int, token: str, gear: str | None, as_json: bool) -> None:
+    async def serve() -> None:
+        stopped = asyncio.Event()
+        with contextlib.suppress(NotImplementedError):  # Windows has no such signal
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+        watching = terminal.is_watched() or shared.verbose
+        options = Options(on_attempt=_show if watching else None)
+        async with gateway_for(options, terminal.note, gear, port, token) as gateway:
+            _announce(gateway, as_json)
+            await stopped.wait()
+
+    asyncio.run(serve())
+
+
+def _announce(gateway: Gateway, as_json: bool) -> None:
+    print(terminal.json_line({"url": gateway.url}) if as_json else gateway.url, flush=True)
+    terminal.aside(
+        f"Listening. OpenAI clients use {gateway.url}/v1, Anthropic's omit /v1.\n"
+        "Their API key is what `shiftgear serve --print-token` prints. Ctrl-C stops."
+    )
+    tiers = gateway.catalogue.config.tiers
+    if not (tiers.fast or tiers.smart):
+        terminal.note("No tier has a model, so `auto` cannot answer. Run `shiftgear init`.")
+
+
+def _show(attempt: Attempt) -> None:
+    outcome = attempt.kind or f"cost {dollars(attempt.cost_usd)}"
+    facts = (attempt.purpose, attempt.model, attempt.effort, duration(attempt.seconds), outcome)
+    terminal.aside("  ".join(filter(None, facts)))

@@ -1,0 +1,1 @@
+"""The loopback gateway, and pointing coding agents at it."""

@@ -1,0 +1,32 @@
+"""Letting in only the gateway's owner."""
+
+import hmac
+import re
+from collections.abc import Mapping
+
+from shiftgear.gateway.refusal import RefusalError
+
+_LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(?::[0-9]{1,5})?", re.IGNORECASE)
+
+
+def check_origin(headers: Mapping[str, str]) -> None:
+    """A web page can reach loopback, by its address or by pointing a name of its own at it."""
+    host, origin = headers.get("host", ""), headers.get("origin")
+    if not _LOOPBACK.fullmatch(host):
+        raise RefusalError(403, "foreign_host", "Address the gateway as 127.0.0.1 or localhost.")
+    if origin is not None and origin.lower() != f"http://{host.lower()}":
+        raise RefusalError(403, "foreign_origin", "The gateway does not answer web pages.")
+
+
+def check_token(headers: Mapping[str, str], token: str) -> None:
+    scheme, _, bearer = headers.get("authorization", "").partition(" ")
+    offered = (bearer.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
+    expected = token.encode()
+    if not any(hmac.compare_digest(each.encode(errors="replace"), expected) for each in offered):
+        raise RefusalError(
+            401,
+            "invalid_api_key",
+            "The gateway's token is missing or wrong. Send it as the API key: "
+            "`shiftgear serve --print-token` prints it.",
+            {"www-authenticate": "Bearer"},
+        )

@@ -1,0 +1,84 @@
+"""OpenAI Chat Completions, as a server."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from shiftgear.config.catalogue import Model
+from shiftgear.gateway.dialects.dialect import (
+    Dialect,
+    IsNative,
+    Said,
+    encode,
+    event,
+    limit_output,
+    listed,
+    spoken,
+    take_nested_effort,
+)
+from shiftgear.gateway.refusal import RefusalError
+from shiftgear.protocols.conversation import Reply
+from shiftgear.protocols.frames import Frame
+from shiftgear.protocols.loose import Json, string, table, tables
+
+_CAPS = ("max_tokens", "max_completion_tokens")
+_THINKING_LISTS = ("reasoning_details", "thinking_blocks")  # OpenRouter's, and LiteLLM's
+
+
+class Chat(Dialect):
+    wire = "chat"
+    title = "OpenAI Chat Completions"
+
+    def read(self, body: Json) -> list[Said]:
+        return [spoken(message) for message in listed(body, "messages")]
+
+    def take_effort(self, sent: Json) -> Any:
+        nested = take_nested_effort(sent, "reasoning")
+        return sent.pop("reasoning_effort", None) or nested
+
+    def fit(self, sent: Json, model: Model) -> None:
+        accepted = model.provider.settings.max_tokens_field
+        for key in _CAPS:
+            limit_output(sent, key, model)
+        for key in _CAPS:
+            if accepted and key != accepted and key in sent:
+                sent.setdefault(accepted, sent.pop(key))
+
+    def drop_foreign_thinking(self, sent: Json, is_native: IsNative) -> None:
+        sent["messages"] = [
+            _without_foreign(message, is_native) if any(_signed(message)) else message
+            for message in sent["messages"]
+        ]
+
+    def signatures(self, frame: Frame, reply: Reply) -> Iterator[str]:
+        for choice in tables(table(frame.value).get("choices")):
+            yield from _signed(table(choice.get("delta") or choice.get("message")))
+
+    def error_events(self, refusal: RefusalError, first: Frame, last: Frame) -> bytes:
+        return event("", encode(self.error_body(refusal)))
+
+
+def _signature(part: Json) -> str:
+    google = table(table(part.get("extra_content")).get("google"))
+    return string(part.get("signature") or part.get("data") or google.get("thought_signature"))
+
+
+def _signed(message: Json) -> Iterator[str]:
+    lists = (tables(message[key]) for key in (*_THINKING_LISTS, "tool_calls") if key in message)
+    return filter(None, map(_signature, (message, *(part for each in lists for part in each))))
+
+
+def _without_foreign(message: Json, is_native: IsNative) -> Json:
+    def is_foreign(part: Json) -> bool:
+        return bool(_signature(part)) and not is_native(_signature(part))
+
+    def unsigned(part: Json) -> Json:
+        dropped = "extra_content" if is_foreign(part) else None
+        return {key: value for key, value in part.items() if key != dropped}
+
+    kept = unsigned(message)
+    for key in _THINKING_LISTS:
+        if any(map(is_foreign, tables(kept.get(key)))):
+            del kept[key]
+    if calls := tables(kept.get("tool_calls")):
+        kept["tool_calls"] = [unsigned(call) for call in calls]
+    return kept

@@ -1,0 +1,78 @@
+"""A client's request, read and checked."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import NoReturn
+
+from msgspec import Struct
+
+from shiftgear.gateway.dialects.dialect import Dialect, Said
+from shiftgear.gateway.refusal import bad_request
+from shiftgear.gateway.situation import SESSION_HEADERS
+from shiftgear.protocols.loose import Json
+
+# Those that choose features or find a prompt cache. The rest belong to the client's connection
+# and credential.
+_PASSED_ON = (
+    "anthropic-version",
+    "anthropic-beta",
+    "openai-beta",
+    "x-codex-",
+    "x-openai-",
+    "x-claude-code-",
+    *SESSION_HEADERS[1:],
+)
+_LONGEST_MODEL_NAME = 300
+_ATTACHMENT = re.compile(rb'[",][A-Za-z0-9+/]{2000,}')
+
+
+class Incoming(Struct, frozen=True):
+    dialect: Dialect
+    body: Json
+    said: list[Said]
+    headers: dict[str, str]  # to pass on
+    beta: bool  # whether the URL asked for Anthropic's beta interface
+    tokens: int  # an estimate
+
+    @property
+    def model(self) -> str:
+        return str(self.body["model"])
+
+    @property
+    def streams(self) -> bool:
+        return self.body.get("stream") is True
+
+
+def read_incoming(
+    dialect: Dialect, data: bytes, headers: Mapping[str, str], *, beta: bool, token: str
+) -> Incoming:
+    body = _parsed(data)
+    model = body.get("model")
+    if not (isinstance(model, str) and 0 < len(model) <= _LONGEST_MODEL_NAME):
+        raise bad_request('The request needs a `model`, such as "auto".')
+    if not isinstance(body.get("stream"), bool | None):
+        raise bad_request("`stream` must be true or false.")
+    passed: dict[str, str] = {}
+    for name, value in headers.items():
+        name = name.lower()
+        if name.startswith(_PASSED_ON) and value.isascii() and token not in value:
+            passed[name] = f"{passed[name]},{value}" if name in passed else value
+    text = _ATTACHMENT.sub(b"", data) if b"base64" in data else data
+    return Incoming(dialect, body, dialect.read(body), passed, beta, len(text) // 4 + 1)
+
+
+def _parsed(data: bytes) -> Json:
+    try:
+        body = json.loads(data, parse_constant=_not_json)
+    except ValueError as error:
+        raise bad_request(f"The request's body is not valid JSON: {error}.") from None
+    except RecursionError:
+        raise bad_request("The request's body is nested too deeply.") from None
+    if not isinstance(body, dict):
+        raise bad_request("The request's body must be a JSON object.")
+    return body
+
+
+def _not_json(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a number")

@@ -1,0 +1,67 @@
+"""Following edits of the config without a restart."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from shiftgear.base.errors import ShiftgearError
+from shiftgear.config.schema import Config
+from shiftgear.protocols.transport import Transport
+from shiftgear.routing.router import Router
+from shiftgear.state.database import State
+
+_REREAD_S = 1.0
+
+
+class LiveConfig:
+    """An edit of a `watched` file counts from the next request, and any other within a second."""
+
+    def __init__(
+        self,
+        load: Callable[[], Config],
+        watched: Sequence[Path],
+        state: State,
+        notify: Callable[[str], None],
+        transport: Transport,
+    ) -> None:
+        self.problem: str | None = None  # why the config in use is not the one in the file
+        self._load = load
+        self._watched = watched
+        self._transport = transport
+        self._stamps, self._read_at = self._stamp(), time.monotonic()
+        self._router = Router(load(), state, notify, transport)
+
+    def router(self) -> Router:
+        """A request keeps the router that it began with."""
+        stamps, now = self._stamp(), time.monotonic()
+        if stamps != self._stamps or now - self._read_at > _REREAD_S:
+            self._stamps, self._read_at = stamps, now
+            self._reload()
+        return self._router
+
+    def _reload(self) -> None:
+        old = self._router
+        try:
+            config = self._load()
+        except ShiftgearError as error:
+            if str(error) != self.problem:
+                old.notify(f"{error} Keeping the last good config.")
+            self.problem = str(error)
+            return
+        if config != old.config:
+            self._router = Router(config, old.state, old.notify, self._transport)
+        if config != old.config or self.problem:
+            old.notify("Reloaded the config.")
+        self.problem = None
+
+    def _stamp(self) -> list[tuple[int, ...]]:
+        return [_stamp_of(path) for path in self._watched]
+
+
+def _stamp_of(path: Path) -> tuple[int, ...]:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ()
+    return found.st_ino, found.st_size, found.st_mtime_ns

@@ -1,0 +1,71 @@
+"""The model names that clients may send, and which models can take their protocol."""
+
+from collections.abc import Iterable
+
+from shiftgear.base.errors import ConfigError, suggestion
+from shiftgear.base.terms import LEVELS, TIERS, Wire, tier_of
+from shiftgear.config.catalogue import Catalogue, Model
+from shiftgear.gateway.dialects import DIALECTS
+from shiftgear.gateway.refusal import RefusalError
+from shiftgear.routing.decision import Demands
+
+AUTO = "auto"
+
+
+def routed_models(catalogue: Catalogue) -> list[Model]:
+    """Every model that a tier or a level can choose."""
+    chains = [catalogue.chain(tier) for tier in TIERS]
+    chains += [catalogue.chain(tier_of(level), level) for level in LEVELS]
+    return list({model.name: model for chain in chains for model in chain}.values())
+
+
+def model_names(catalogue: Catalogue) -> list[str]:
+    described = [catalogue.model(name) for name in catalogue.config.models]
+    models = [each for each in routed_models(catalogue) + described if each.wire != "decisions"]
+    return [AUTO, *TIERS, *dict.fromkeys(model.name for model in models)]
+
+
+def speaks(model: Model, wire: Wire) -> bool:
+    return model.wire != "decisions" and bool(model.provider.url(wire))
+
+
+def providers_speaking(catalogue: Catalogue, wire: Wire) -> set[str]:
+    return {model.provider.name for model in routed_models(catalogue) if speaks(model, wire)}
+
+
+def demands_for(catalogue: Catalogue, name: str, wire: Wire) -> Demands:
+    if name.lower() == AUTO:
+        return Demands()
+    if tier := next((tier for tier in TIERS if tier == name.lower()), None):
+        return Demands(tier=tier)
+    try:
+        return Demands(model=_named(catalogue, name, wire))
+    except ConfigError as error:
+        raise RefusalError(404, "model_not_found", str(error)) from None
+
+
+def none_speaks(subject: str, models: Iterable[Model], wire: Wire) -> str:
+    """`subject` is a tier or a model's name."""
+    names = ", ".join(model.name for model in models)
+    if not names:
+        return f'The {subject} tier has no model. Add {subject} = ["PROVIDER/MODEL"] under [tiers].'
+    who = f"No model of the {subject} tier ({names}) speaks"
+    return (
+        f"{who if subject in TIERS else f'{subject} does not speak'} {DIALECTS[wire].title}, and "
+        f"shiftgear does not translate between protocols. Use a model whose provider has a "
+        f"`{wire}` URL."
+    )
+
+
+def _named(catalogue: Catalogue, name: str, wire: Wire) -> Model:
+    if "/" in name:
+        return catalogue.model(name)
+    for model in routed_models(catalogue):
+        if model.id == name and speaks(model, wire):
+            return model
+    # Where the model is the client's choice, it may go on using its provider's own names.
+    providers = providers_speaking(catalogue, wire)
+    if catalogue.config.routing.mode != "auto" and len(providers) == 1:
+        return catalogue.model(f"{providers.pop()}/{name}")
+    hint = suggestion(name, model_names(catalogue))
+    raise ConfigError(f"Unknown model {name!r}. {hint} Any PROVIDER/MODEL works too.")

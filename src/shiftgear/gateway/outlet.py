@@ -1,0 +1,66 @@
+"""The reply to one client, which begins only when there is something true to send."""
+
+import asyncio
+import contextlib
+
+from aiohttp import web
+
+from shiftgear.gateway.dialects.dialect import Dialect, encode, event
+from shiftgear.gateway.refusal import RefusalError
+from shiftgear.protocols.frames import Frame
+from shiftgear.protocols.loose import Json
+
+_STREAM_HEADERS = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache"}
+
+
+class Outlet:
+    def __init__(self, request: web.BaseRequest, dialect: Dialect) -> None:
+        self.headers: dict[str, str] = {}
+        # Set once the client has all that it will get, which can be before the log is written.
+        self.done: asyncio.Future[web.StreamResponse] = asyncio.get_running_loop().create_future()
+        self._request = request
+        self._dialect = dialect
+        self._stream: web.StreamResponse | None = None
+        self._first = self._last = Frame("", b"", None)
+
+    async def send(self, frames: list[Frame]) -> None:
+        if self._stream is None:
+            self._stream = web.StreamResponse(headers=self.headers | _STREAM_HEADERS)
+            self._first = frames[0]
+        self._last = frames[-1]
+        await self._write(b"".join(event(frame.event, frame.data) for frame in frames))
+
+    def send_whole(self, body: bytes) -> None:
+        self._finish(web.Response(body=body, headers=self.headers, content_type="application/json"))
+
+    def end_stream(self) -> None:
+        if self._stream is not None:
+            self._finish(self._stream)
+
+    async def refuse(self, refusal: RefusalError) -> None:
+        if self._stream is None:
+            self._finish(refused(self._dialect, refusal, self.headers))
+        elif not self.done.done():
+            await self._write(self._dialect.error_events(refusal, self._first, self._last))
+            self.end_stream()
+
+    async def _write(self, data: bytes) -> None:
+        assert self._stream is not None
+        # The server cancels the call of a client that has left. It is no fault of the provider's.
+        with contextlib.suppress(ConnectionError):
+            await self._stream.prepare(self._request)
+            await self._stream.write(data)
+
+    def _finish(self, response: web.StreamResponse) -> None:
+        if not self.done.done():
+            self.done.set_result(response)
+
+
+def json_response(value: Json, status: int = 200, headers: Json | None = None) -> web.Response:
+    body = encode(value)
+    return web.Response(body=body, status=status, headers=headers, content_type="application/json")
+
+
+def refused(dialect: Dialect, refusal: RefusalError, headers: Json | None = None) -> web.Response:
+    every = (headers or {}) | refusal.headers
+    return json_response(dialect.error_body(refusal), refusal.status, every)

@@ -1,0 +1,48 @@
+"""Why a request gets no answer, in terms that each protocol can put in its own form."""
+
+import math
+import time
+
+from shiftgear.base.errors import CoolingError, ShiftgearError
+from shiftgear.base.redact import redact_known_shapes
+from shiftgear.base.terms import Kind
+from shiftgear.dispatch.call import CallError, SpendingError
+
+_FINAL = {"x-should-retry": "false"}  # which the OpenAI and Anthropic SDKs obey
+
+# A provider's 401 or 403 is never passed on: the client would take it for its own token's.
+_BY_KIND: dict[Kind, tuple[int, str]] = {
+    "bad_request": (400, "invalid_request"),
+    "context_length": (400, "context_length_exceeded"),
+    "content_filter": (400, "content_filter"),
+    "model_missing": (404, "model_not_found"),
+}
+
+
+class RefusalError(ShiftgearError):
+    def __init__(
+        self, status: int, code: str, message: str, headers: dict[str, str] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.headers = headers or {}
+
+
+def bad_request(message: str) -> RefusalError:
+    return RefusalError(400, "invalid_request", message)
+
+
+def as_refusal(error: ShiftgearError) -> RefusalError:
+    if isinstance(error, RefusalError):
+        return error
+    message = redact_known_shapes(str(error)).replace(", or raise --wait", "")
+    if isinstance(error, CoolingError):
+        wait = max(math.ceil(error.opens_at - time.time()), 1)
+        return RefusalError(429, "rate_limit_exceeded", message, {"retry-after": str(wait)})
+    if isinstance(error, SpendingError):
+        return RefusalError(402, "insufficient_quota", message, _FINAL)
+    if isinstance(error, CallError) and error.failure:
+        status, code = _BY_KIND.get(error.failure.kind, (502, f"upstream_{error.failure.kind}"))
+        return RefusalError(status, code, message, _FINAL)
+    return RefusalError(503, "gateway_unavailable", message, _FINAL)

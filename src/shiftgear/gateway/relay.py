@@ -1,0 +1,144 @@
+"""Passing a client's request to a provider, and the reply back, changing as little as possible."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from shiftgear.base.terms import EFFORTS, Effort, Wire
+from shiftgear.base.usage import Usage
+from shiftgear.config.catalogue import Catalogue, Model
+from shiftgear.dispatch.call import Call, Outgoing
+from shiftgear.dispatch.route import Route
+from shiftgear.gateway.dialects.dialect import encode
+from shiftgear.gateway.incoming import Incoming
+from shiftgear.gateway.model_names import providers_speaking, speaks
+from shiftgear.gateway.outlet import Outlet
+from shiftgear.gateway.seals import Seals
+from shiftgear.protocols.conversation import Delta
+from shiftgear.protocols.failure import Failure, ProviderError, failed
+from shiftgear.protocols.frames import MAX_FRAME_BYTES, Frame
+from shiftgear.protocols.loose import Json, number
+from shiftgear.protocols.reader import Reader
+from shiftgear.protocols.wires import PATHS, codec
+from shiftgear.routing.effort import choose_effort
+
+
+class Relay(Call):
+    """Holds frames back until content arrives, so that any failure before then can fail over."""
+
+    path_ending = ""
+
+    def __init__(
+        self, incoming: Incoming, outlet: Outlet, catalogue: Catalogue, seals: Seals, session: str
+    ) -> None:
+        self.prompt_tokens = incoming.tokens
+        self.answered = False  # the provider has said why its answer ended
+        self._incoming = incoming
+        self._dialect = incoming.dialect
+        self._outlet = outlet
+        self._catalogue = catalogue
+        self._seals = seals
+        self._session = session
+        self._held: list[Frame] = []
+        self._held_bytes = 0
+
+    def wire_for(self, model: Model) -> Wire | None:
+        return self._dialect.wire if speaks(model, self._dialect.wire) else None
+
+    def reader_for(self, wire: Wire) -> Reader:
+        self._reader = super().reader_for(wire)
+        return self._reader
+
+    def prepare(self, route: Route, effort: Effort | None) -> Outgoing:
+        self._held, self._held_bytes, self._provider = [], 0, route.model.provider.name
+        sent = self._incoming.body | {"model": route.model.id}
+        effort = self._set_effort(sent, route.model, effort)
+        self._dialect.fit(sent, route.model)
+        self._dialect.drop_foreign_thinking(sent, self._is_native)
+        self._outlet.headers["x-shiftgear-model"] = quote(route.model.name, safe="/:@+")
+        self._outlet.headers["x-shiftgear-effort"] = effort or "default"
+        query = "?beta=true" if self._incoming.beta else ""
+        path = f"{PATHS[route.wire]}{self.path_ending}{query}"
+        return Outgoing(encode(sent), effort, self._incoming.headers, path)
+
+    async def receive(self, frame: Frame, deltas: list[Delta]) -> None:
+        reader = self._reader
+        if frame.whole == self._incoming.streams:
+            form = "did not stream its answer" if frame.whole else "streamed its answer unasked"
+            raise ProviderError(Failure("server", "none", f"the provider {form}"))
+        if reader.closed and not reader.complete:
+            return  # an end marker with no finish before it, which the client must not trust
+        for signature in self._dialect.signatures(frame, reader.reply):
+            self._seals.note(signature, self._provider, self._session)
+        self.answered = reader.complete
+        self.output_began = self.output_began or bool(deltas) or reader.complete
+        if frame.whole:
+            self._outlet.send_whole(frame.data)
+        elif self.output_began:
+            frames, self._held = [*self._held, frame], []
+            await self._outlet.send(frames)
+            if reader.closed:
+                self._outlet.end_stream()
+        else:
+            self._hold(frame)
+
+    def _hold(self, frame: Frame) -> None:
+        self._held.append(frame)
+        self._held_bytes += len(frame.data)
+        if self._held_bytes > MAX_FRAME_BYTES:
+            raise failed("server", "the reply has run to 64 MB without content")
+
+    def _set_effort(self, sent: Json, model: Model, routed: Effort | None) -> Effort | None:
+        """The policy's effort. Without one, the client's stands if the model may take it."""
+        own = self._dialect.take_effort(dict(sent))
+        own = own if own in EFFORTS else None
+        config, supported = self._catalogue.config, model.settings.efforts
+        clients_choice = config.routing.mode == "off" or self._incoming.model in (
+            model.name,
+            model.id,
+        )
+        if not routed and (own in supported if supported is not None else clients_choice):
+            return own
+        self._dialect.take_effort(sent)
+        effort = routed or (choose_effort(config, model.settings, None, own) if own else None)
+        if effort:
+            codec(self._dialect.wire).set_effort(sent, effort, model)
+        return effort
+
+    def _is_native(self, signature: str) -> bool:
+        if issuer := self._seals.issuer(signature):
+            return issuer.provider == self._provider
+        # Thinking that never came through here can be placed only if there is no other provider.
+        return providers_speaking(self._catalogue, self._dialect.wire) <= {self._provider}
+
+
+class TokenCount(Relay):
+    """Asks for a count of tokens, which many providers do not offer."""
+
+    purpose = "count"
+    path_ending = "/count_tokens"
+    unsupported = False
+
+    def reader_for(self, wire: Wire) -> Reader:
+        return _CountReader()
+
+    async def receive(self, frame: Frame, deltas: list[Delta]) -> None:
+        self._outlet.send_whole(frame.data)
+
+    def reassess(self, failure: Failure) -> Failure:
+        self.unsupported = failure.kind == "model_missing" or failure.status in (404, 405, 501)
+        if self.unsupported or failure.scope == "model":  # it may answer perfectly well
+            return replace(failure, scope="none")
+        return failure
+
+
+class _CountReader(Reader):
+    def _whole(self, body: Json) -> Iterator[Delta]:
+        if number(body.get("input_tokens")) is None:
+            raise failed("model_missing", "the provider does not count tokens")
+        self.reply.usage, self.reply.cost_usd = Usage(), 0.0
+        return iter(())
+
+    def _event(self, event: Json, name: str) -> Iterator[Delta]:
+        return self._whole({})

@@ -1,0 +1,102 @@
+"""Where a request stands in its conversation: whose it is, and whether it opens a turn. Pure."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
+
+from msgspec import Struct
+
+from shiftgear.gateway.dialects.dialect import Said
+from shiftgear.judges.verdict import Question
+from shiftgear.protocols.agent_text import Chore, chore_in, is_summary, typed_text
+from shiftgear.protocols.loose import parse, table, well_formed
+
+# Most specific first: a Codex sub-agent shares its parent's session-id, but not its thread-id.
+SESSION_HEADERS = (
+    "x-shiftgear-session",
+    "x-claude-code-session-id",
+    "thread-id",
+    "session-id",
+    "session_id",
+    "x-session-id",
+    "x-session-affinity",
+)
+_LONGEST_NAME = 200
+_HISTORY_TURNS = 8
+
+
+class Situation(Struct, frozen=True):
+    session: str
+    mark: str  # the same for every request of one turn
+    question: Question | None = None  # set if the request ends in something typed
+    chore: Chore | None = None
+    sub_agent: bool = False
+    starts_afresh: bool = False  # an opening, which earlier conversations may have shared
+
+
+def situation_of(
+    said: Sequence[Said],
+    headers: Mapping[str, str],
+    known_session: str | None = None,
+    earlier_reply: str = "",
+) -> Situation:
+    """`headers` answers to lower-case names. The last two are for a conversation kept elsewhere."""
+    talk = [each for each in said if each.role != "system"]
+    typed = {
+        at: well_formed(text)
+        for at, each in enumerate(talk)
+        if each.role == "user" and (text := typed_text(each.blocks))
+    }
+    latest, prompts = max(typed, default=0), list(typed.values())
+    answers = (each.blocks for each in reversed(talk[:latest]) if each.role == "assistant")
+    last_answer = well_formed("\n".join(next(answers, ())))
+    codex = table(parse(headers.get("x-codex-turn-metadata", "{}")))
+    chore = _declared_chore(codex) or (chore_in(talk[-1].blocks) if talk else None)
+    question = None
+    if typed and not chore and _is_unanswered(talk[latest + 1 :]):
+        question = Question(
+            prompts[-1], tuple(prompts[-1 - _HISTORY_TURNS : -1]), last_answer or None
+        )
+    named = _named_session(headers) or known_session
+    return Situation(
+        session=named or f"opening-{digest(_opening(said, prompts))}",
+        mark=digest([*prompts, last_answer, earlier_reply]),
+        question=question,
+        chore=chore,
+        sub_agent="x-claude-code-agent-id" in headers
+        or "x-openai-subagent" in headers
+        or codex.get("thread_source") == "subagent",
+        starts_afresh=not named and len(typed) == 1 and not last_answer,
+    )
+
+
+def digest(texts: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(texts).encode(errors="replace")).hexdigest()[:24]
+
+
+def _declared_chore(codex: Mapping[str, object]) -> Chore | None:
+    if codex.get("thread_source") == "thread_title":
+        return "title"
+    return None if codex.get("request_kind", "turn") == "turn" else "other"
+
+
+def _is_unanswered(after: Sequence[Said]) -> bool:
+    """Whether only wrappers follow a typed message, and perhaps the start of its answer."""
+    if after and after[-1].role == "assistant":
+        after = after[:-1]
+    return all(each.role == "user" and not is_summary(each.blocks) for each in after)
+
+
+def _named_session(headers: Mapping[str, str]) -> str | None:
+    name = next((headers[each] for each in SESSION_HEADERS if headers.get(each)), None)
+    if name and (agent := headers.get("x-claude-code-agent-id")):
+        name = f"{name}/{agent}"
+    return (
+        digest([name]) if name and (len(name) > _LONGEST_NAME or not name.isprintable()) else name
+    )
+
+
+def _opening(said: Sequence[Said], prompts: Sequence[str]) -> list[str]:
+    """Text alone, since a message is a string in one request and a list of blocks in the next."""
+    instructions = takewhile(lambda each: each.role == "system", said)
+    return [*(block for each in instructions for block in each.blocks), *prompts[:1]]

@@ -1,0 +1,135 @@
+"""One judgement for each typed turn: opening a turn, and finding it again for what follows."""
+
+import asyncio
+import time
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shiftgear.base.terms import Tier
+from shiftgear.gateway.background import Background
+from shiftgear.gateway.options import Options
+from shiftgear.gateway.situation import Situation
+from shiftgear.judges.verdict import Question, Verdict
+from shiftgear.routing.decision import Decision, Demands, decide
+from shiftgear.routing.router import Router
+from shiftgear.routing.turn import Turn, TurnRequest
+from shiftgear.state.gateway import find_turn, link_turn
+from shiftgear.state.log import LoggedTurn
+from shiftgear.state.sessions import Memory, Session, read_session, save_session
+
+_RETRY_WINDOW_S = 3600  # after which the same request is a new turn
+_LOG_PATIENCE_S = 0.1  # after which a turn goes ahead, and is logged when the state file is free
+
+_Key = tuple[str, str, str]  # the session, the model name asked for, and the turn's mark
+
+
+class Ticket(Struct, frozen=True):
+    decision: Decision
+    turn: Turn | None = None  # None for a request that must leave the session and its turns alone
+    beside: int | None = None  # the turn that the cost of such a request is logged under
+
+
+class Turns:
+    def __init__(self, options: Options, background: Background) -> None:
+        self._options = options
+        self._background = background
+        self._unlogged: dict[_Key, asyncio.Future[Ticket | None]] = {}
+
+    async def ticket(
+        self, router: Router, situation: Situation, asked: str, demands: Demands
+    ) -> Ticket:
+        key = (situation.session, asked, situation.mark)
+        while not situation.chore and (opening := self._unlogged.get(key)):
+            if ticket := await asyncio.shield(opening):
+                return ticket
+        known = None if situation.chore else find_turn(router.state, *key)
+        if not known and (situation.sub_agent or not situation.question):
+            known = find_turn(router.state, situation.session, asked, None)
+        if situation.question and not (known and _still_stands(known, situation, router)):
+            return await self._open(router, situation, key, demands)
+        decision = _kept_decision(router, situation, known, demands)
+        if situation.chore or not known:
+            return Ticket(decision, beside=known.id if known else None)
+        return Ticket(decision, self._turn(router, situation, demands, resumes=known.id))
+
+    async def _open(
+        self, router: Router, situation: Situation, key: _Key, demands: Demands
+    ) -> Ticket:
+        opening = self._unlogged[key] = asyncio.get_running_loop().create_future()
+        ticket = logging = None
+        try:
+            turn = self._turn(router, situation, demands)
+            verdict = await turn.verdict()
+            logging = self._background.start(
+                router.state.write(lambda: _commit(turn, verdict, situation, key))
+            )
+            await asyncio.wait([logging], timeout=_LOG_PATIENCE_S)
+            ticket = Ticket(logging.result() if logging.done() else turn.preview(verdict), turn)
+            return ticket
+        finally:
+            opening.set_result(ticket)
+            if ticket and logging and not logging.done():
+                logging.add_done_callback(lambda _: self._unlogged.pop(key))
+            else:
+                del self._unlogged[key]
+
+    def _turn(
+        self, router: Router, situation: Situation, demands: Demands, resumes: int | None = None
+    ) -> Turn:
+        request = TurnRequest(
+            self._options.command,
+            situation.question or Question(""),
+            situation.session,
+            keeps_history=False,
+            demands=demands,
+            tag=self._options.tag,
+        )
+        turn = Turn(router, request, resumes=resumes)
+        self._options.attach(turn.ledger)
+        return turn
+
+
+def _commit(turn: Turn, verdict: Verdict | None, situation: Situation, key: _Key) -> Decision:
+    state = turn.router.state
+    forgets = situation.starts_afresh and not turn.request.demands.forced
+    if forgets and read_session(state, situation.session).memory != Memory():
+        save_session(state, Session(situation.session), time.time())
+    decision = turn.commit(verdict, outcome=None)
+    link_turn(state, turn.id, *key)
+    turn.ledger.turn = turn.id
+    for attempt in turn.ledger.attempts:  # those that went ahead of a busy state file
+        attempt.turn = turn.id
+    return decision
+
+
+def _still_stands(known: LoggedTurn, situation: Situation, router: Router) -> bool:
+    """Whether a typed message that has been judged before is a retry of that turn."""
+    routing = router.config.routing
+    same_policy = (known.gear, known.mode) == (routing.gear, routing.mode)
+    return situation.sub_agent or (same_policy and time.time() - known.at < _RETRY_WINDOW_S)
+
+
+def _kept_decision(
+    router: Router, situation: Situation, known: LoggedTurn | None, demands: Demands
+) -> Decision:
+    """The route of a known turn under today's config, or else the session's."""
+    verdict = None
+    if known and known.level and situation.chore != "title":
+        verdict = Verdict(known.judge or "", None, known.p_smart or 0, known.level, False, "")
+    fixed = demands if demands.forced else replace(demands, tier=_tier(router, situation, known))
+    decision = decide(router.catalogue, verdict, Memory(), fixed, prompt_tokens=0, now=time.time())
+    chain = decision.chain
+    if known and not situation.question:
+        # A tool loop stays on the model that it fell over to, which holds its cache and thinking.
+        chain = tuple(sorted(chain, key=lambda model: model.name != known.model))
+    return replace(decision, demands=demands, chain=chain)
+
+
+def _tier(router: Router, situation: Situation, known: LoggedTurn | None) -> Tier:
+    config = router.config
+    if situation.chore == "title" and config.routing.mode == "auto" and config.tiers.fast:
+        return "fast"
+    if known and known.tier:
+        return known.tier
+    return read_session(router.state, situation.session).memory.tier or config.routing.default_tier
