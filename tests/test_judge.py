@@ -92,8 +92,8 @@ def test_a_batch_keeps_order_and_ids_however_it_was_saved(home):
     lines = home.run("judge", "--batch", "-", stdin=saved.encode()).lines
     assert [(line["id"], line["tier"]) for line in lines] == [
         ("x", "smart"),
-        (3, "smart"),
-        (5, "fast"),
+        (2, "smart"),
+        (3, "fast"),
     ]
     plain = home.run("judge", "--batch", "-", stdin=f"{EASY}\n{{braces}} {HARD}\n").lines
     assert [line["tier"] for line in plain] == ["fast", "smart"]

@@ -1,10 +1,13 @@
 """Writing a file whole or not at all."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: bytes, *, new_mode: int = 0o600) -> None:
+def write_atomically(
+    path: Path, content: bytes | Iterable[bytes], *, new_mode: int = 0o600
+) -> None:
     """Replace the file that `path` leads to, keeping a symlink and the file's permissions."""
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.urandom(6).hex()}.tmp")
@@ -12,7 +15,7 @@ def write_atomically(path: Path, content: bytes, *, new_mode: int = 0o600) -> No
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, new_mode), "wb") as file:
             if target.exists():
                 draft.chmod(target.stat().st_mode & 0o777)
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

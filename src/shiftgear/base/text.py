@@ -54,3 +54,13 @@ def dollars(amount: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unfenced(reply: str) -> str:
+    """A model's reply without the thinking before it and the one code fence around it."""
+    text = reply.strip()
+    if text.startswith("<think>"):
+        text = text.partition("</think>")[2].strip()
+    if len(text) >= 6 and text.startswith("```") and text.endswith("```"):
+        text = text[7 if text[3:7].lower() == "json" else 3 : -3].strip()
+    return text

@@ -1,118 +1,90 @@
-"""Answering one prompt for `ask`, and showing the answer."""
+"""`ask` for one prompt."""
 
 import sys
-from typing import Any
+from pathlib import Path
 
-from msgspec import Struct
-
-from shiftgear.base.errors import ConfigError, ShiftgearError, UsageError
-from shiftgear.base.terms import TIERS, Effort, Tier
-from shiftgear.base.text import counted, dollars, duration
+from shiftgear.asking.inquiry import Inquiry
+from shiftgear.base.files import write_atomically
 from shiftgear.cli import terminal
+from shiftgear.cli.answer_view import answer_fields, estimate_fields, estimate_line, receipt
 from shiftgear.cli.decision_view import decision_fields, route_line
 from shiftgear.cli.options import shared
 from shiftgear.cli.progress import Spinner
-from shiftgear.config.load import config_path
-from shiftgear.dispatch.call import Answer, ConversationCall
-from shiftgear.judges.verdict import Question
-from shiftgear.protocols.conversation import Message, Request
-from shiftgear.routing.decision import Decision, Demands
+from shiftgear.dispatch.call import Answer
+from shiftgear.routing.decision import Decision
 from shiftgear.routing.router import Router
-from shiftgear.routing.turn import Turn, TurnRequest
-from shiftgear.state import sessions
-from shiftgear.state.log import total_cost
-
-
-class AskSettings(Struct, frozen=True):
-    demands: Demands
-    judges: tuple[str, ...] | None
-    system: str | None
-    session: str | None
-    wait: float
-    timeout: float | None
-
-
-def demands_from(
-    router: Router, tier: Tier | None, model: str | None, effort: Effort | None
-) -> Demands:
-    if tier and model is not None:
-        raise UsageError("--tier and --model both choose the model. Give only one.")
-    if model is not None and model.lower() not in ("auto", *TIERS):
-        return Demands(model=router.catalogue.model(model), effort=effort)
-    if not (router.config.tiers.fast or router.config.tiers.smart):
-        raise ConfigError(
-            f"No models are set up. Pass --model, or put this in {config_path(shared.config_file)}:"
-            '\n[tiers]\nfast = ["openai/gpt-6-luna"]\nsmart = ["anthropic/claude-opus-5-5"]'
-        )
-    named = next((each for each in TIERS if each == (model or "").lower()), None)
-    return Demands(tier=tier or named, effort=effort)
 
 
 class Screen:
     """Shows an answer as it arrives: as it is in a pipe, and made harmless on a terminal."""
 
-    def __init__(self, streaming: bool) -> None:
+    def __init__(self) -> None:
         self.spinner = Spinner()
-        self._streaming = streaming
         self._last = ""
 
     def show(self, text: str) -> None:
-        if self._streaming:
-            self.spinner.stop()
-            sys.stdout.write(terminal.inert(text) if sys.stdout.isatty() else text)
-            sys.stdout.flush()
-            self._last = text
+        self.spinner.stop()
+        sys.stdout.write(terminal.inert(text) if sys.stdout.isatty() else text)
+        sys.stdout.flush()
+        self._last = text
 
     def close(self) -> None:
         self.spinner.stop()
         if self._last and not self._last.endswith("\n"):
             print(flush=True)
+        self._last = ""
 
 
-def answer_one(router: Router, settings: AskSettings, prompt: str, as_json: bool) -> None:
-    screen = Screen(streaming=not as_json)
-    try:
-        turn, decision, answer = router.run(_converse(router, settings, prompt, screen))
-    finally:
-        screen.close()
-    fields = answer_fields(turn, decision, answer)
+def estimate_one(inquiry: Inquiry, as_json: bool) -> None:
+    fields = estimate_fields(inquiry)
     if as_json:
         terminal.print_json(fields)
-    terminal.aside(_receipt(turn, answer))
+    else:
+        print(route_line(fields), estimate_line(fields["usage"], fields["cost_usd"]), sep="\n")
+
+
+def answer_one(inquiry: Inquiry, output: Path | None, as_json: bool) -> None:
+    turn, screen = inquiry.turn, Screen()
+    held_back = bool(output or inquiry.settings.schema)
+
+    async def converse() -> tuple[Decision, Answer]:
+        if turn.opinion.to_ask:
+            screen.spinner.show("judging")
+        decision = await turn.decide()
+        _announce(turn.router, decision)
+        screen.spinner.show("waiting for the answer")
+        if held_back:
+            return decision, await inquiry.answer(decision)
+        # --json fails over exactly as the streamed form does.
+        return decision, await inquiry.answer(
+            decision, (lambda _: None) if as_json else screen.show
+        )
+
+    try:
+        decision, answer = turn.router.run(converse())
+    finally:
+        screen.close()
+    if as_json:
+        deliver(terminal.json_line(answer_fields(turn, decision, answer)), output)
+    elif held_back:
+        deliver(answer.reply.text, output)
     if answer.reply.finish == "length":
-        raise ShiftgearError(
-            f"The answer is incomplete: {answer.route.model.name} ran into its output cap."
-        )
+        terminal.note("The answer was cut at the output cap that --max-tokens set.")
+    terminal.aside(receipt(turn, answer))
 
 
-async def _converse(
-    router: Router, settings: AskSettings, prompt: str, screen: Screen
-) -> tuple[Turn, Decision, Answer]:
-    state, session = router.state, settings.session
-    earlier = (
-        [Message(*pair) for pair in sessions.read_conversation(state, session)] if session else []
-    )
-    system = settings.system
-    if session and system is None:
-        system = sessions.read_session(state, session).system
-    question = Question(prompt, last_answer=earlier[-1].text if earlier else None)
-    turn = Turn(
-        router,
-        TurnRequest("ask", question, session, demands=settings.demands, judges=settings.judges),
-    )
-    if turn.opinion.to_ask:
-        screen.spinner.show("judging")
-    decision = await turn.decide()
-    _announce(router, decision)
-    screen.spinner.show("waiting for the answer")
-    request = Request((*earlier, Message("user", prompt)), system, cache=bool(session))
-    call = ConversationCall(request, screen.show)
-    answer = await turn.answer(decision, call, wait=settings.wait, timeout=settings.timeout)
-    if session and answer.reply.text:
-        await state.write(
-            lambda: sessions.append_exchange(state, session, system, prompt, answer.reply.text)
-        )
-    return turn, decision, answer
+def deliver(result: str, output: Path | None) -> None:
+    """Write a whole result to the file. If that fails it is printed, since it is paid for."""
+    written = False
+    try:
+        if output:
+            write_atomically(output, result.removesuffix("\n").encode() + b"\n", new_mode=0o666)
+            written = True
+    finally:
+        if not written:
+            screen = Screen()
+            screen.show(result)
+            screen.close()
 
 
 def _announce(router: Router, decision: Decision) -> None:
@@ -126,27 +98,3 @@ def _announce(router: Router, decision: Decision) -> None:
     if asked and fields["model"] and fields["effort"] != asked:
         instead = f"{fields['effort']} is" if fields["effort"] else "none is"
         terminal.note(f"{fields['model']} is not known to take effort {asked}, so {instead} sent.")
-
-
-def answer_fields(turn: Turn, decision: Decision, answer: Answer) -> dict[str, Any]:
-    """What `ask --json` prints."""
-    judging = [attempt for attempt in turn.ledger.attempts if attempt.purpose == "judge"]
-    return decision_fields(turn.router, decision, answer.route.model) | {
-        "text": answer.reply.text,
-        "finish": answer.reply.finish,
-        "credential": answer.attempt.credential,
-        "usage": answer.reply.usage,
-        "cost_usd": answer.attempt.cost_usd,
-        "judge_cost_usd": total_cost(judging),
-    }
-
-
-def _receipt(turn: Turn, answer: Answer) -> str:
-    usage, parts = answer.reply.usage, [str(answer.route)]
-    if usage:
-        cached = f" ({usage.cache_read:,} cached)" if usage.cache_read else ""
-        parts.append(f"{usage.prompt_tokens:,} in{cached}, {counted(usage.output, 'token')} out")
-        parts.append(f"{answer.attempt.tokens_per_second or 0:,.0f}/s")
-    cost = total_cost(turn.ledger.attempts)
-    parts += [duration(answer.attempt.seconds), "cost unknown" if cost is None else dollars(cost)]
-    return " · ".join(parts)

@@ -20,7 +20,7 @@ _OPENS_AN_OBJECT = re.compile(r"""\[?\s*\{\s*(?:["'}]|$)""")
 
 class Row(Struct, frozen=True):
     line: int
-    id: str | int | float  # the line's number, unless the row has its own
+    id: str | int | float  # its position, from 1, unless the row has its own
     question: Question
     end: int  # bytes read so far
 
@@ -50,20 +50,21 @@ def read_rows(file: IO[bytes], name: str) -> Iterator[Row]:
     """Rows one at a time. If the first is JSON, all must be, so a broken one is never a prompt."""
     name = "stdin" if name == "-" else name
     all_json: bool | None = None
-    end = 0
+    end = position = 0
     for number, raw in enumerate(iter(lambda: file.readline(MAX_INPUT_BYTES + 1), b""), start=1):
         end += len(raw)
         where = f"{name}, line {number},"
         text = decode_text(raw, where).strip()
         if not text:
             continue
+        position += 1
         is_json = bool(_OPENS_AN_OBJECT.match(text))
         all_json = is_json if all_json is None else all_json
         if is_json or all_json:
             row_id, question = _from_json(text, where)
-            yield Row(number, number if row_id is None else row_id, question, end)
+            yield Row(number, position if row_id is None else row_id, question, end)
         else:
-            yield Row(number, number, Question(text), end)
+            yield Row(number, position, Question(text), end)
 
 
 def _from_json(text: str, where: str) -> tuple[Any, Question]:

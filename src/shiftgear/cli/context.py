@@ -25,7 +25,8 @@ def open_state() -> State:
     return state
 
 
-def open_router(gear: str | None = None) -> Router:
+def open_router(gear: str | None = None, credential: str | None = None) -> Router:
     router = Router(open_config(gear), open_state(), terminal.note)
+    router.gear_forced = gear is not None
     get_current_context().call_on_close(router.close)
     return router

@@ -8,7 +8,7 @@ import typer
 from shiftgear.base.errors import StateError, UsageError
 from shiftgear.base.terms import TIERS
 from shiftgear.cli import terminal
-from shiftgear.cli.options import GearOption, JsonFlag, JudgeOption, one_of
+from shiftgear.cli.options import CredentialOption, GearOption, JsonFlag, JudgeOption, one_of
 
 if TYPE_CHECKING:
     from shiftgear.routing.decision import Decision
@@ -35,6 +35,7 @@ def judge(
     ] = None,
     gear: GearOption = None,
     judge_name: JudgeOption = None,
+    credential: CredentialOption = None,
     batch: Annotated[
         str | None,
         typer.Option("--batch", metavar="FILE", help="Judge each line of FILE (- for stdin)."),
@@ -54,7 +55,7 @@ def judge(
     from shiftgear.routing.turn import Turn, TurnRequest
 
     expected, session = one_of("--is", is_tier, TIERS), label(session, "--session")
-    router = open_router(gear)
+    router = open_router(gear, credential)
     if batch is not None:
         if prompt or expected or session:
             raise UsageError("--batch takes no PROMPT, --is or --session. Leave them out.")

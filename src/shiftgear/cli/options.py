@@ -18,6 +18,10 @@ GearOption = Annotated[
     str | None,
     typer.Option("--gear", metavar="GEAR", help="eco, default or sport, for this call only."),
 ]
+CredentialOption = Annotated[
+    str | None,
+    typer.Option("--credential", metavar="NAME", help="Use this key or account, and no other."),
+]
 JudgeOption = Annotated[
     str | None,
     typer.Option(

@@ -2,32 +2,12 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, field
 
 from shiftgear.base.terms import Effort, Gear, Mode, Tier, Wire
-from shiftgear.base.usage import Price
-
-Seconds = Annotated[float, Meta(gt=0, le=1e8)]
-Count = Annotated[int, Meta(ge=1)]
-Penalty = Annotated[float, Meta(ge=1, le=1e6)]
-Variable = Annotated[
-    str, Meta(pattern=r"^[A-Za-z_]\w*\Z", description="the name of an environment variable")
-]
-Name = Annotated[
-    str,
-    Meta(pattern=r"^[^\x00-\x1f\x7f-\x9f]{1,64}\Z", description="a name of up to 64 characters"),
-]
-Url = Annotated[
-    str,
-    Meta(
-        pattern=r"^(?i:https?)://(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::\d{1,5})?(?:[/?][!-~]*)?\Z",
-        description="an http:// or https:// URL without a user name or password",
-    ),
-]
-
-
-class Table(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
+from shiftgear.base.usage import Dollars, Price
+from shiftgear.config.fields import Count, Name, Penalty, Seconds, Table, Url, Variable
+from shiftgear.config.flow_settings import FlowSettings
 
 
 class Key(Table, frozen=True):
@@ -35,10 +15,18 @@ class Key(Table, frozen=True):
     env: Variable | None = None
     command: Annotated[tuple[str, ...], Meta(min_length=1)] | None = None
     account: Name | None = None
+    requests_per_minute: Count | None = None
+    tokens_per_minute: Count | None = None
 
     def __post_init__(self) -> None:
         if self.env and self.command:
             raise ValueError("give either env or command, not both")
+
+
+class Account(Table, frozen=True):
+    name: Name
+    requests_per_minute: Count | None = None
+    tokens_per_minute: Count | None = None
 
 
 class ProviderSettings(Table, frozen=True):
@@ -50,7 +38,10 @@ class ProviderSettings(Table, frozen=True):
     decisions: Url | None = None
     protocol: Wire | None = None
     keys: tuple[Key, ...] = ()
+    accounts: tuple[Account, ...] = ()
     env: Variable | None = None
+    requests_per_minute: Count | None = None  # for each credential without its own
+    tokens_per_minute: Count | None = None
     key_optional: bool | None = None
     catalogue: str | None = None
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
@@ -139,6 +130,11 @@ class LogSettings(Table, frozen=True):
     keep_days: Annotated[float, Meta(gt=0)] = 90
 
 
+class Spending(Table, frozen=True):
+    daily_usd: Dollars | None = None
+    monthly_usd: Dollars | None = None
+
+
 class Config(Table, frozen=True):
     version: Annotated[
         int, Meta(ge=1, le=1, description="1; a later format needs a later shiftgear")
@@ -152,3 +148,5 @@ class Config(Table, frozen=True):
     routing: Routing = Routing()
     cooldowns: CooldownSettings = CooldownSettings()
     log: LogSettings = LogSettings()
+    spending: Spending = Spending()
+    flows: FlowSettings = FlowSettings()

@@ -1,14 +1,15 @@
 """One entry of a provider's pool, without its secret."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
 
-from shiftgear.base.errors import ConfigError
+from shiftgear.base.errors import ConfigError, ShiftgearError
 from shiftgear.config.catalogue import Provider
 from shiftgear.config.schema import Key
 
-Source = Literal["env", "command", "stored", "none"]
+Source = Literal["env", "command", "stored", "oauth", "none"]
 
 
 class Credential(Struct, frozen=True):
@@ -25,6 +26,22 @@ class Credential(Struct, frozen=True):
 
 class SecretUnavailableError(ConfigError):
     """A credential's secret cannot be had. Others of its pool may still work."""
+
+
+class RefreshError(ShiftgearError):
+    """An account's token could not be renewed. `status` is None where no reply came."""
+
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        headers: Mapping[str, str] | None = None,
+        body: bytes = b"",
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.headers = headers or {}
+        self.body = body
 
 
 def pool_of(provider: Provider, variable_is_set: bool) -> list[Credential]:

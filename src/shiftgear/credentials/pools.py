@@ -1,6 +1,7 @@
 """Which of a provider's credentials to try, and in what order."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
 
 from shiftgear.config.catalogue import Catalogue, Provider
@@ -27,6 +28,16 @@ class Pools:
         active = active_entry(self._state, provider.name)
         first = names.index(active) if active in names else 0
         return entries[first:] + entries[:first]
+
+    async def for_call(
+        self, provider: Provider, is_open: Callable[[Credential], bool]
+    ) -> list[Credential]:
+        """`in_order`, for a call that is about to use the first entry that is open."""
+        return self.in_order(provider)
+
+    def why_empty(self, provider: Provider) -> str:
+        """The cause and the fix, where `in_order` gives nothing."""
+        return f"{provider.name} has no credential that may be used."
 
     def note_success(self, provider: Provider, first: Credential, worked: Credential) -> None:
         """Move to the entry that worked, unless someone has chosen another since the call began."""

@@ -31,8 +31,8 @@ class Secrets:
             self._fetches[credential] = (fetch, time.monotonic() + _REUSE_S)
         return await asyncio.shield(fetch)
 
-    def forget(self, credential: Credential) -> None:
-        """Fetch the secret afresh next time, since a provider has refused it."""
+    def forget(self, credential: Credential, refused: str | None) -> None:
+        """Fetch another secret next time, since a provider has refused this one."""
         self._fetches.pop(credential, None)
 
     def _fetch(self, credential: Credential) -> str:

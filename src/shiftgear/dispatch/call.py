@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from shiftgear.base.errors import ShiftgearError
 from shiftgear.base.terms import Effort, Wire
+from shiftgear.base.usage import estimate_tokens
 from shiftgear.config.catalogue import Model
 from shiftgear.dispatch.route import Route
 from shiftgear.protocols.conversation import Delta, Reply, Request
 from shiftgear.protocols.failure import Failure, ProviderError, failed
 from shiftgear.protocols.frames import Frame
+from shiftgear.protocols.reader import Reader
 from shiftgear.protocols.wires import codec
 from shiftgear.state.log import Attempt
 
@@ -29,6 +31,7 @@ class Call(ABC):
     """One request, which may be sent on several routes in turn."""
 
     purpose = "answer"
+    prompt_tokens = 0  # an estimate, for pacing and for a reply that reports no usage
     output_began = False  # once true, a failure is final
 
     def wire_for(self, model: Model) -> Wire | None:
@@ -41,6 +44,14 @@ class Call(ABC):
 
     @abstractmethod
     async def receive(self, frame: Frame, deltas: list[Delta]) -> None: ...
+
+    def reader_for(self, wire: Wire) -> Reader:
+        """Reads the reply of one attempt."""
+        return codec(wire).ReplyReader()
+
+    def reassess(self, failure: Failure) -> Failure:
+        """What a failure means for this call, before anyone rests for it."""
+        return failure
 
     def accept(self, reply: Reply) -> None:
         """Raise ProviderError if a complete reply is of no use."""
@@ -58,6 +69,8 @@ class ConversationCall(Call):
     ) -> None:
         self.request = request
         self.purpose = purpose
+        texts = (request.system or "", *(message.text for message in request.messages))
+        self.prompt_tokens = sum(map(estimate_tokens, texts))
         self._on_text = on_text
 
     def prepare(self, route: Route, effort: Effort | None) -> Outgoing:
@@ -83,12 +96,31 @@ class Answer(Struct, frozen=True):
     attempt: Attempt
 
 
+class Budget(Struct):
+    """A cap that several turns share."""
+
+    limit_usd: float
+    spent_usd: float = 0
+
+
 class Ledger(Struct):
     """Gathers the attempts made for one turn, and labels them for the log."""
 
     turn: int | None = None
     tag: str | None = None
+    budget: Budget | None = None
     attempts: list[Attempt] = field(default_factory=list)
+    on_attempt: Callable[[Attempt], None] | None = None  # told of each as it ends
+    charged_usd: float = 0  # what is known or estimated to have been spent
+
+    def charge(self, usd: float) -> None:
+        self.charged_usd += usd
+        if self.budget:
+            self.budget.spent_usd += usd
+
+
+class SpendingError(ShiftgearError):
+    """A cap on spending is reached."""
 
 
 class CallError(ShiftgearError):

@@ -7,18 +7,23 @@ from msgspec.structs import replace
 
 from shiftgear.base.redact import redact, scrub_echo
 from shiftgear.base.terms import Effort
+from shiftgear.base.usage import Usage
 from shiftgear.config.catalogue import Catalogue, Model
+from shiftgear.credentials.credential import RefreshError
 from shiftgear.credentials.pools import Pools
 from shiftgear.credentials.secrets import Secrets, fingerprint
+from shiftgear.dispatch import spending
 from shiftgear.dispatch.call import Answer, Call, Ledger
 from shiftgear.dispatch.exchange import Exchange
 from shiftgear.dispatch.health import Health
+from shiftgear.dispatch.pacing import Pacer
+from shiftgear.dispatch.refresh_failure import refresh_failure
 from shiftgear.dispatch.route import Route
-from shiftgear.protocols.conversation import Reply
 from shiftgear.protocols.failure import Failure, ProviderError
 from shiftgear.protocols.transport import Transport
 from shiftgear.state.database import State
 from shiftgear.state.log import Attempt, add_attempt
+from shiftgear.state.spend import add_spend
 
 _LONGEST_MESSAGE = 500
 
@@ -41,6 +46,15 @@ class Dispatcher:
         self.notify = notify
         self.secrets = Secrets(catalogue.config)
         self.health = Health(state, pools, catalogue.config.cooldowns)
+        self.pacer = Pacer(state)
+
+    async def secret_for(self, route: Route) -> str | None:
+        """Also ends the cooldowns that the credential earned with another secret."""
+        secret = await self.secrets.get(route.credential)
+        mark = fingerprint(route.credential, secret)
+        if mark and self.health.outdated(route, mark):
+            await self.state.write(lambda: self.health.reset_outdated(route, mark))
+        return secret
 
     async def attempt(
         self,
@@ -52,59 +66,106 @@ class Dispatcher:
         effort: Effort | None,
         trial: bool,
         timeout: float | None,
+        renewable: bool,
     ) -> Answer | Failure:
+        """A `renewable` secret that is refused rests nobody, as a new one will be tried."""
+        if spending.is_capped(self.catalogue, ledger.budget):
+            spending.require_room(
+                self.catalogue, self.state, ledger.budget, route.model, time.time()
+            )
         outgoing = call.prepare(route, effort)
         exchange = Exchange(call, route, self.catalogue.config.timeouts, timeout)
-        attempt = Attempt(
-            turn=ledger.turn,
-            at=time.time(),
-            purpose=call.purpose,
-            tag=ledger.tag,
-            model=route.model.name,
-            credential=route.credential.name or None,
-            protocol=route.wire,
-            effort=outgoing.effort,
-            trial=trial,
-            kind="cancelled",  # unless it ends in one of the two ways below
-        )
-        ledger.attempts.append(attempt)
-        failure = None
+        attempt = _begin(call, route, ledger)
+        attempt.effort, attempt.trial = outgoing.effort, trial
+        self.pacer.note_sent(route, attempt.at)
         try:
             reply = await exchange.run(self.transport, outgoing, secret)
             attempt.kind = None
             return Answer(route, reply, attempt)
         except ProviderError as error:
-            shown = " ".join(scrub_echo(error.failure.message, secret).split())[:_LONGEST_MESSAGE]
-            failure = replace(error.failure, message=redact(shown))
-            attempt.kind, attempt.scope = failure.kind, failure.scope
-            attempt.wait_s, attempt.message = failure.wait_s, failure.message
-            return replace(failure, message=shown)
+            failure = call.reassess(error.failure)
+            if renewable and failure.kind == "auth":
+                failure = replace(failure, scope="none")
+            return _blame(attempt, failure, secret)
         finally:
-            self._measure(attempt, exchange, route.model, secret)
-            await self.state.write(lambda: self._record(attempt, route, failure, secret))
+            charge = self._measure(attempt, exchange, route.model, secret, call.prompt_tokens)
+            ledger.charge(charge)
+            if ledger.on_attempt:
+                ledger.on_attempt(attempt)
+            await self.state.write(lambda: self._record(attempt, call, route, secret, charge))
+
+    async def note_failed_refresh(
+        self, route: Route, error: RefreshError, call: Call, ledger: Ledger
+    ) -> Failure:
+        attempt = _begin(call, route, ledger)
+        attempt.status = error.status
+        failure = _blame(attempt, refresh_failure(error, attempt.at), None)
+        await self.state.write(lambda: self._record(attempt, call, route, None, 0))
+        return failure
 
     def _measure(
-        self, attempt: Attempt, exchange: Exchange, model: Model, secret: str | None
-    ) -> None:
+        self, attempt: Attempt, exchange: Exchange, model: Model, secret: str | None, sent: int
+    ) -> float:
+        """Fill in the attempt, and return what it counts for against a spending cap."""
         reply = exchange.reader.reply
         attempt.status, attempt.seconds = exchange.status, exchange.seconds
         attempt.first_content_s, attempt.usage = exchange.first_content_s, reply.usage
-        attempt.version = reply.version and scrub_echo(reply.version, secret)
-        attempt.cost_usd = self._cost(model, reply, attempt.at)
+        attempt.version = reply.version
+        if reply.version and reply.version != model.id:
+            attempt.version = scrub_echo(reply.version, secret)
+        # By the user's own price, else as billed, else by the catalogue.
+        attempt.cost_usd = reply.cost_usd
+        if reply.usage and (reply.cost_usd is None or model.settings.price):
+            attempt.cost_usd = self._priced(model, reply.usage, attempt.at)
+        if attempt.cost_usd is None and not reply.usage and exchange.first_content_s is not None:
+            guess = Usage(input=sent, output=exchange.content_chars // 4 + 1)
+            return self._priced(model, guess, attempt.at) or 0
+        return attempt.cost_usd or 0
 
-    def _cost(self, model: Model, reply: Reply, at: float) -> float | None:
-        """By the user's own price, else as billed, else by the catalogue."""
-        if reply.usage is None or (reply.cost_usd is not None and not model.settings.price):
-            return reply.cost_usd
-        price = self.catalogue.price(model, at, reply.usage.prompt_tokens)
-        return price.cost(reply.usage) if price else None
+    def _priced(self, model: Model, usage: Usage, at: float) -> float | None:
+        price = self.catalogue.price(model, at, usage.prompt_tokens)
+        return price.cost(usage) if price else None
 
     def _record(
-        self, attempt: Attempt, route: Route, failure: Failure | None, secret: str | None
+        self, attempt: Attempt, call: Call, route: Route, secret: str | None, charge: float
     ) -> None:
+        now = time.time()
         add_attempt(self.state, attempt)
-        if failure:
+        if charge:
+            add_spend(self.state, charge, now)
+        if usage := attempt.usage:
+            self.pacer.settle(route, usage.prompt_tokens + usage.output - call.prompt_tokens, now)
+        if attempt.kind is None:
+            self.health.note_success(route, attempt.at, now)
+        elif attempt.kind != "cancelled" and attempt.scope:
+            failure = Failure(
+                attempt.kind, attempt.scope, attempt.message or "", wait_s=attempt.wait_s
+            )
             mark = fingerprint(route.credential, secret)
-            self.health.note_failure(route, failure, mark, attempt.at, time.time())
-        elif attempt.kind is None:
-            self.health.note_success(route, attempt.at, time.time())
+            self.health.note_failure(route, failure, mark, attempt.at, now)
+            if attempt.kind == "rate_limit":
+                opens_at = max((c.opens_at for c in self.health.blocking(route, now)), default=now)
+                self.pacer.note_refused(route, attempt.at, now, opens_at - now)
+
+
+def _begin(call: Call, route: Route, ledger: Ledger) -> Attempt:
+    attempt = Attempt(
+        turn=ledger.turn,
+        at=time.time(),
+        purpose=call.purpose,
+        tag=ledger.tag,
+        model=route.model.name,
+        credential=route.credential.name or None,
+        protocol=route.wire,
+        kind="cancelled",  # until it succeeds or fails
+    )
+    ledger.attempts.append(attempt)
+    return attempt
+
+
+def _blame(attempt: Attempt, failure: Failure, secret: str | None) -> Failure:
+    """Note a failure on its attempt, and return it fit to be shown."""
+    shown = " ".join(scrub_echo(failure.message, secret).split())[:_LONGEST_MESSAGE]
+    attempt.kind, attempt.scope = failure.kind, failure.scope
+    attempt.wait_s, attempt.message = failure.wait_s, redact(shown)
+    return replace(failure, message=shown)

@@ -15,7 +15,7 @@ from shiftgear.protocols.error_body import carries_error
 from shiftgear.protocols.failure import Failure, ProviderError, failed
 from shiftgear.protocols.frames import Frame, Framer
 from shiftgear.protocols.transport import Response, Transport
-from shiftgear.protocols.wires import codec, endpoint, request_headers
+from shiftgear.protocols.wires import endpoint, request_headers
 
 _LARGEST_ERROR = 1024 * 1024
 _ERROR_BODY_S = 5.0
@@ -25,9 +25,10 @@ _DRAIN_S = 0.1  # a body that is read to its end leaves a connection that can be
 
 class Exchange:
     def __init__(self, call: Call, route: Route, timeouts: Timeouts, limit: float | None) -> None:
-        self.reader = codec(route.wire).ReplyReader()
+        self.reader = call.reader_for(route.wire)
         self.status: int | None = None
         self.first_content_s: float | None = None
+        self.content_chars = 0
         self._call = call
         self._route = route
         self._timeouts = timeouts
@@ -44,6 +45,8 @@ class Exchange:
         provider, wire = self._route.model.provider, self._route.wire
         url = endpoint(provider, wire, outgoing.path)
         headers = request_headers(provider, wire, secret, outgoing.headers)
+        if self._route.credential.source == "oauth":
+            headers.pop("x-api-key", None)  # a token is no API key
         try:
             async with self._deadline:
                 self._allow(self._timeouts.content)
@@ -82,6 +85,7 @@ class Exchange:
         deltas = self.reader.read(frame)
         if deltas and self.first_content_s is None:
             self.first_content_s = self.seconds
+        self.content_chars += sum(len(delta.text) for delta in deltas)
         due = self._deadline.when()
         self._allow(None)  # a slow reader of the answer is not the provider's fault
         await self._call.receive(frame, deltas)

@@ -1,18 +1,18 @@
 """The one failover loop: each model of a chain, on each credential of its pool."""
 
 import asyncio
+import math
 import random
 import time
 from collections.abc import Callable, Sequence
 
-from shiftgear.base.errors import ConfigError
-from shiftgear.base.terms import Effort
+from shiftgear.base.terms import Effort, Wire
 from shiftgear.base.text import duration
 from shiftgear.config.catalogue import Model
-from shiftgear.credentials.credential import Credential, SecretUnavailableError
-from shiftgear.credentials.secrets import fingerprint
-from shiftgear.dispatch import wording
+from shiftgear.credentials.credential import Credential, RefreshError, SecretUnavailableError
+from shiftgear.dispatch import spending, wording
 from shiftgear.dispatch.call import Answer, Call, CallError, Ledger
+from shiftgear.dispatch.candidates import Candidates
 from shiftgear.dispatch.dispatcher import Dispatcher
 from shiftgear.dispatch.resting import NEEDS_A_PERSON
 from shiftgear.dispatch.route import Route
@@ -20,10 +20,15 @@ from shiftgear.protocols.failure import Failure
 
 _SHORTEST_PAUSE_S = 0.05  # doubles each round, against a provider that always says "retry now"
 _MOST_JITTER_S = 1.0
+_UNATTENDED_FAULTS = 3  # on one route; after that the request itself is the likely cause
 
 
 class Failover:
-    """The course of one call. `run` returns its answer, or raises the reason that there is none."""
+    """The course of one call. `run` returns its answer, or raises the reason that there is none.
+
+    `wait` is how many seconds it may wait for a route. None is for unattended work, which waits
+    out anything but a spent quota, or a fault that keeps recurring.
+    """
 
     def __init__(
         self,
@@ -33,70 +38,98 @@ class Failover:
         ledger: Ledger,
         *,
         effort_for: Callable[[Model], Effort | None],
-        wait: float,
+        wait: float | None,
         timeout: float | None = None,
     ) -> None:
         self._dispatcher = dispatcher
         self._health = dispatcher.health
         self._call = call
-        self._chain = list({model.name: model for model in chain}.values())
+        self._candidates = Candidates(dispatcher.catalogue, dispatcher.pools, call, chain)
         self._ledger = ledger
         self._effort_for = effort_for
-        self._wait = wait
+        self._unattended = wait is None
+        self._give_up = math.inf if wait is None else time.monotonic() + wait
         self._timeout = timeout
-        self._missing: dict[Credential, str] = {}
-        self._unfit: dict[str, tuple[Route, Failure]] = {}  # models that cannot take this request
-        self._last: tuple[Route, Failure] | None = None
+        self._failures: list[tuple[Route, Failure]] = []
         self._news: str | None = None  # why the next route is not the first choice
 
     async def run(self) -> Answer:
-        give_up = time.monotonic() + self._wait
+        catalogue = self._dispatcher.catalogue
+        if spending.is_capped(catalogue, self._ledger.budget):
+            models = [model for model, _ in self._candidates.models]
+            spending.require_prices(catalogue, models, time.time())
         pause = _SHORTEST_PAUSE_S
         while not (answer := await self._round()):
-            await self._wait_for_a_route(give_up, pause)
-            pause = min(pause * 2, self._dispatcher.catalogue.config.cooldowns.trial)
+            await self._wait_for_a_route(pause)
+            pause = min(pause * 2, catalogue.config.cooldowns.trial)
         return answer
 
     async def _round(self) -> Answer | None:
         """Try each open route once. Only then may a resting one have its trial."""
-        routes, resting = self._routes(), []
-        for route in routes:
-            if not self._is_candidate(route):
-                continue
-            if not await self._is_open(route):
-                resting.append(route)
-            elif answer := await self._try(route, routes, trial=False):
-                return answer
+        resting: list[Route] = []
+        for model, wire in self._candidates.models:
+            untried = await self._routes_to(model, wire)
+            first = untried[0].credential if untried else None
+            while route := await self._next_open(untried, resting):
+                if answer := await self._try(route, first, trial=False):
+                    return answer
         for route in resting:
-            claimed = self._is_candidate(route) and await self._claim_trial(route)
-            if claimed and (answer := await self._try(route, routes, trial=True)):
-                return answer
+            if self._candidates.allows(route) and await self._claim_trial(route):
+                first = next(iter(self._dispatcher.pools.in_order(route.model.provider)), None)
+                if answer := await self._try(route, first, trial=True):
+                    return answer
         return None
 
-    def _routes(self) -> list[Route]:
-        return [
-            Route(model, wire, credential)
-            for model in self._chain
-            if (wire := self._call.wire_for(model))
-            for credential in self._dispatcher.pools.in_order(model.provider)
-        ]
+    async def _routes_to(self, model: Model, wire: Wire) -> list[Route]:
+        def is_open(credential: Credential) -> bool:
+            route = Route(model, wire, credential)
+            return self._candidates.allows(route) and not self._health.blocking(route, time.time())
 
-    def _is_candidate(self, route: Route) -> bool:
-        if route.credential in self._missing or route.model.name in self._unfit:
-            return False
-        context = self._dispatcher.catalogue.context
-        for tried, failure in self._unfit.values():
-            # Under 429 or 413 the limit was the account's, and says nothing of the window.
-            if failure.kind == "context_length" and failure.status not in (413, 429):
-                too_small, room = context(tried.model), context(route.model)
-                if too_small and room and room <= too_small:
-                    return False
-        return True
+        credentials = await self._dispatcher.pools.for_call(model.provider, is_open)
+        return [Route(model, wire, credential) for credential in credentials]
+
+    async def _next_open(self, untried: list[Route], resting: list[Route]) -> Route | None:
+        """Take the next route from `untried`, moving to `resting` those that are."""
+        paced = self._dispatcher.pacer.governs(untried)
+        while True:
+            open_routes = []
+            for route in list(untried):
+                if not self._candidates.allows(route):
+                    untried.remove(route)
+                elif not await self._is_open(route):
+                    untried.remove(route)
+                    resting.append(route)
+                elif not paced:
+                    untried.remove(route)
+                    return route
+                else:
+                    open_routes.append(route)
+            booked = await self._await_slot(open_routes) if open_routes else None
+            if booked is None:
+                return None
+            if not self._health.blocking(booked, time.time()):  # it may have failed meanwhile
+                untried.remove(booked)
+                return booked
+
+    async def _await_slot(self, routes: list[Route]) -> Route | None:
+        pacer, tokens = self._dispatcher.pacer, self._call.prompt_tokens
+        booking = await self._dispatcher.state.write(
+            lambda: pacer.book(routes, tokens, time.time(), self._give_up - time.monotonic())
+        )
+        if booking is None:
+            self._news = self._news or f"{routes[0].model.name} is at its limit for a minute"
+            return None
+        route, at = booking
+        await asyncio.sleep(at - time.time())
+        return route
 
     async def _is_open(self, route: Route) -> bool:
         cooldowns = self._health.blocking(route, time.time())
         if any(cooldown.fingerprint for cooldown in cooldowns):
-            await self._fetch_secret(route)  # a changed one ends the rest
+            try:
+                await self._dispatcher.secret_for(route)  # a changed one ends the rest
+            except SecretUnavailableError as error:
+                self._note_missing(route, error)
             cooldowns = self._health.blocking(route, time.time())
         if cooldowns:
             self._news = self._news or wording.resting_text(route, cooldowns, time.time())
@@ -104,34 +137,39 @@ class Failover:
 
     async def _claim_trial(self, route: Route) -> bool:
         now = time.time()
-        if any(cooldown.opens_at > now for cooldown in self._health.blocking(route, now)):
+        cooldowns = self._health.blocking(route, now)
+        if not cooldowns or any(cooldown.opens_at > now for cooldown in cooldowns):
             return False
+        if any(not self._health.blocking(other, now) for other in self._candidates.routes()):
+            return False  # not every route is resting
         state = self._dispatcher.state
         return await state.write(lambda: self._health.claim_trial(route, time.time()))
 
-    async def _fetch_secret(self, route: Route) -> str | None:
-        """None if the route needs no secret, or if it is missing, which is then noted."""
+    async def _try(self, route: Route, first: Credential | None, *, trial: bool) -> Answer | None:
         try:
-            secret = await self._dispatcher.secrets.get(route.credential)
+            outcome = await self._attempt(
+                route, trial, renewable=route.credential.source == "oauth"
+            )
         except SecretUnavailableError as error:
-            self._missing[route.credential] = str(error)
-            if self._news:
-                self._dispatcher.notify(f"{self._news}.")
-            self._news = str(error).partition(". ")[0]
+            self._note_missing(route, error)
             return None
-        mark = fingerprint(route.credential, secret)
-        if self._health.outdated(route, mark):
-            await self._dispatcher.state.write(lambda: self._health.reset_outdated(route, mark))
-        return secret
+        except RefreshError as error:
+            outcome = await self._dispatcher.note_failed_refresh(
+                route, error, self._call, self._ledger
+            )
+        if isinstance(outcome, Failure):
+            self._note_failure(route, outcome)
+            return None
+        if first and first != route.credential and not self._dispatcher.pacer.governs([route]):
+            pools, provider = self._dispatcher.pools, route.model.provider
+            await self._dispatcher.state.write(
+                lambda: pools.note_success(provider, first, route.credential)
+            )
+        return outcome
 
-    async def _try(self, route: Route, routes: list[Route], *, trial: bool) -> Answer | None:
-        secret = await self._fetch_secret(route)
-        if route.credential in self._missing:
-            return None
-        if self._news:
-            next_step = "making a trial request on" if trial else "trying"
-            self._dispatcher.notify(f"{self._news}; {next_step} {route}.")
-            self._news = None
+    async def _attempt(self, route: Route, trial: bool, *, renewable: bool) -> Answer | Failure:
+        secret = await self._dispatcher.secret_for(route)
+        self._tell(f"; {'making a trial request on' if trial else 'trying'} {route}")
         outcome = await self._dispatcher.attempt(
             self._call,
             route,
@@ -140,20 +178,23 @@ class Failover:
             effort=self._effort_for(route.model),
             trial=trial,
             timeout=self._timeout,
+            renewable=renewable,
         )
-        if isinstance(outcome, Failure):
-            if outcome.kind == "auth":
-                self._dispatcher.secrets.forget(route.credential)
-            self._note_failure(route, outcome)
-            return None
-        first = next(each.credential for each in routes if each.model is route.model)
-        if first != route.credential:
-            await self._dispatcher.state.write(
-                lambda: self._dispatcher.pools.note_success(
-                    route.model.provider, first, route.credential
-                )
-            )
+        if isinstance(outcome, Failure) and outcome.kind == "auth":
+            self._dispatcher.secrets.forget(route.credential, secret)
+            if renewable and not self._call.output_began:
+                return await self._attempt(route, trial, renewable=False)
         return outcome
+
+    def _tell(self, what_next: str = "") -> None:
+        if self._news:
+            self._dispatcher.notify(f"{self._news}{what_next}.")
+        self._news = None
+
+    def _note_missing(self, route: Route, error: SecretUnavailableError) -> None:
+        self._candidates.missing[route.credential] = str(error)
+        self._tell()
+        self._news = str(error).partition(". ")[0].rstrip(".")
 
     def _note_failure(self, route: Route, failure: Failure) -> None:
         if self._call.output_began:
@@ -161,46 +202,31 @@ class Failover:
             raise CallError(f"{text}. The answer is incomplete.", failure)
         if failure.kind in ("bad_request", "content_filter"):
             raise CallError(wording.final_text(route, failure), failure)
-        if failure.scope == "none":
-            self._unfit[route.model.name] = (route, failure)
-        self._last = (route, failure)
+        self._failures.append((route, failure))
+        faults = sum(r == route and f.kind != "rate_limit" for r, f in self._failures)
+        recurring = self._unattended and failure.scope == "model" and faults >= _UNATTENDED_FAULTS
+        if failure.scope == "none" or recurring:
+            self._candidates.unfit[route.model.name] = (route, failure)
         self._news = wording.failure_text(route, failure, brief=True)
 
-    async def _wait_for_a_route(self, give_up: float, shortest: float) -> None:
+    async def _wait_for_a_route(self, shortest: float) -> None:
         now = time.time()
         resting = [
-            (route, self._health.blocking(route, now))
-            for route in self._routes()
-            if self._is_candidate(route)
+            (route, self._health.blocking(route, now)) for route in self._candidates.routes()
         ]
-        hopeful = [
-            (route, cooldowns)
-            for route, cooldowns in resting
-            if not any(cooldown.kind in NEEDS_A_PERSON for cooldown in cooldowns)
-        ]
+        hopeful = [pair for pair in resting if not any(c.kind in NEEDS_A_PERSON for c in pair[1])]
         if not hopeful:
-            raise self._hopeless(resting)
-        opens_at = min(max((c.opens_at for c in each), default=now) for _, each in hopeful)
-        pause, left = max(opens_at - now, shortest), give_up - time.monotonic()
-        if pause > left:
-            raise wording.cooling(hopeful, opens_at, now, self._last)
+            raise self._candidates.why_none(resting)
+        opens_at = min(
+            max([self._dispatcher.pacer.free_at(route, now), *(c.opens_at for c in cooldowns)])
+            for route, cooldowns in hopeful
+        )
+        pause, left = max(opens_at - now, shortest), self._give_up - time.monotonic()
+        spent = all(any(c.kind == "quota" for c in cooldowns) for _, cooldowns in hopeful)
+        if pause > left or (self._unattended and spent):
+            raise wording.cooling(hopeful, opens_at, now, next(reversed(self._failures), None))
         # Jitter, so that processes waiting for the same moment do not all wake at it.
         pause += random.uniform(0, min(pause / 4, _MOST_JITTER_S, left - pause))
-        self._dispatcher.notify(
-            f"{self._news or 'Every route is resting'}; waiting {duration(pause)}."
-        )
-        self._news = None
+        self._news = self._news or "Every route is resting"
+        self._tell(f"; waiting {duration(pause)}")
         await asyncio.sleep(pause)
-
-    def _hopeless(self, resting: wording.Resting) -> Exception:
-        missing = list(dict.fromkeys(self._missing.values()))
-        unfit = [wording.final_text(*pair) for pair in self._unfit.values()]
-        if unfit:
-            causes = [*unfit, *wording.personal_causes(resting), *missing]
-            return CallError("\n".join(causes), next(iter(self._unfit.values()))[1])
-        if resting:
-            return wording.needs_a_person(resting, missing)
-        if missing:
-            return ConfigError("\n".join(missing))
-        names = ", ".join(model.name for model in self._chain)
-        return ConfigError(f"None of {names} speaks the protocol of this call. Name another model.")

@@ -21,6 +21,7 @@ FIXES: dict[Kind, str] = {
     "content_filter": "Reword the prompt.",
     "bad_request": "Correct the request or the model's settings.",
 }
+_RETRY = "Try again then, or raise --wait."
 _BRIEF = 120
 
 
@@ -59,7 +60,8 @@ def cooling(
     )
     lines = [f"{failure_text(*last)}."] if last else []
     if not cooldowns:
-        return CoolingError("\n".join([*lines, "Try again now, or raise --wait."]), opens_at)
+        lines.append(f"{route} can next be used in {duration(opens_at - now)}. {_RETRY}")
+        return CoolingError("\n".join(lines), opens_at)
     first = _longest(cooldowns)
     cause = first.kind if last else f"{first.kind}: {first.message.rstrip('. ')}"
     trial = ""
@@ -68,7 +70,7 @@ def cooling(
     lines.append(
         f"Every route is resting. The earliest to open is {route}, at "
         f"{local_time(first.until, now)}, in {duration(first.until - now)} ({cause})."
-        f"{trial} Try again then, or raise --wait."
+        f"{trial} {_RETRY}"
     )
     return CoolingError("\n".join(lines), opens_at)
 

@@ -1,9 +1,8 @@
 """Any chat model as a judge."""
 
-import re
-
 from shiftgear.base.redact import redact
 from shiftgear.base.terms import LEVELS, TIERS, Level, tier_of
+from shiftgear.base.text import unfenced
 from shiftgear.dispatch.call import Answer, Call, ConversationCall
 from shiftgear.judges.remote import NoVerdictError
 from shiftgear.judges.rubric import LEVEL_MEANINGS, ORCHESTRATE, TASK
@@ -37,12 +36,7 @@ class ChatJudge:
 
 def parse_verdict(text: str, judge: str, version: str | None) -> Verdict:
     """The reply must be one JSON object, after any thinking and inside at most a code fence."""
-    text = text.strip()
-    if text.startswith("<think>"):
-        text = text.partition("</think>")[2].strip()
-    if fenced := re.fullmatch(r"(?is)```(?:json)?(.*)```", text):
-        text = fenced[1]
-    fields = parse(text)
+    fields = parse(unfenced(text))
     if not isinstance(fields, dict):
         raise NoVerdictError("did not answer with a JSON object")
     level = _level(fields)

@@ -30,6 +30,7 @@ class Router:
         self.config = config
         self.state = state
         self.notify = notify
+        self.gear_forced = False
         self.catalogue = Catalogue(config)
         self.pools = Pools(self.catalogue, state)
         self._transport = transport

@@ -38,15 +38,16 @@ class TurnRequest(Struct, frozen=True):
 
 
 class Turn:
-    def __init__(self, router: Router, request: TurnRequest) -> None:
+    def __init__(self, router: Router, request: TurnRequest, resumes: int | None = None) -> None:
+        """`resumes` is the id of a turn that is already decided, and is not judged again."""
         self.router = router
         self.request = request
-        self.id: int | None = None
+        self.id = resumes
         self.question = request.question
         if request.session and request.keeps_history:
             history = read_session(router.state, request.session).history
             self.question = replace(self.question, history=history)
-        self.opinion = self._first_opinion()
+        self.opinion = self._first_opinion() if resumes is None else Opinion(None)
 
     @cached_property
     def ledger(self) -> "Ledger":
@@ -87,7 +88,7 @@ class Turn:
         return decision
 
     async def answer(
-        self, decision: Decision, call: "Call", *, wait: float, timeout: float | None = None
+        self, decision: Decision, call: "Call", *, wait: float | None, timeout: float | None = None
     ) -> "Answer":
         """Send `call` down the decision's chain. A turn with a tool loop does so many times."""
         from shiftgear.dispatch.failover import Failover
@@ -110,13 +111,17 @@ class Turn:
                 timeout=timeout,
             ).run()
         except ShiftgearError as error:
-            await self._finish("failed", redact(str(error)))
+            await self.fail(error)
             raise
         except BaseException:
             await self._finish("interrupted")
             raise
         await router.state.write(lambda: self._note_answer(decision, answer))
         return answer
+
+    async def fail(self, error: ShiftgearError) -> None:
+        """Log the turn as failed, as when its answer proves to be of no use."""
+        await self._finish("failed", redact(str(error)))
 
     def _first_opinion(self) -> Opinion:
         config, request = self.router.config, self.request
@@ -173,6 +178,7 @@ class Turn:
             orchestrate=bool(verdict and verdict.orchestrate),
             mode=router.config.routing.mode,
             gear=router.config.routing.gear,
+            gear_forced=router.gear_forced,
             forced=decision.demands.forced,
             tier=decision.tier,
             action=decision.action,

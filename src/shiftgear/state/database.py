@@ -6,10 +6,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from shiftgear.base.errors import StateError
 from shiftgear.base.paths import state_folder
+
+if TYPE_CHECKING:
+    import asyncio
 
 T = TypeVar("T")
 Parameters = Sequence[Any] | Mapping[str, Any]
@@ -26,6 +29,7 @@ class State:
     def __init__(self, path: Path | None = None) -> None:
         self.path = path or state_folder() / "state.db"
         self._connection: sqlite3.Connection | None = None
+        self._queue: asyncio.Lock | None = None
 
     def exists(self) -> bool:
         return self._connection is not None or self.path.exists()
@@ -65,12 +69,14 @@ class State:
         import asyncio
 
         give_up = time.monotonic() + _PATIENCE_S
-        with self._explained():
-            connection = self._connect()
-            while not _try(connection, "BEGIN IMMEDIATE", give_up):
-                await asyncio.sleep(_RETRY_S)
-            with connection:
-                return work()
+        self._queue = self._queue or asyncio.Lock()  # one task polls, and writes keep their order
+        async with self._queue:
+            with self._explained():
+                connection = self._connect()
+                while not _try(connection, "BEGIN IMMEDIATE", give_up):
+                    await asyncio.sleep(_RETRY_S)
+                with connection:
+                    return work()
 
     def close(self) -> None:
         if self._connection:

@@ -22,7 +22,7 @@ class Attempt(Struct, kw_only=True):
     id: int | None = None
     turn: int | None = None
     at: float
-    purpose: str  # "answer" or "judge"
+    purpose: str  # answer, judge, advisor, worker, or the gateway's chore or count
     tag: str | None = None
     model: str
     version: str | None = None  # the model's name as the provider gave it
@@ -39,6 +39,11 @@ class Attempt(Struct, kw_only=True):
     first_content_s: float | None = None
     cost_usd: float | None = None
     usage: Usage | None = None
+
+    @property
+    def billable(self) -> bool:
+        """A refusal costs nothing."""
+        return self.kind is None or bool(self.usage) or self.first_content_s is not None
 
     @property
     def tokens_per_second(self) -> float | None:
@@ -62,6 +67,7 @@ class LoggedTurn(Struct, kw_only=True):
     orchestrate: bool
     mode: Mode
     gear: Gear
+    gear_forced: bool = False  # by --gear, not by the config
     forced: str | None  # the tier or model that the caller demanded
     tier: Tier | None
     action: Action
@@ -132,6 +138,7 @@ def turn_from(row: sqlite3.Row) -> LoggedTurn:
     values: dict[str, Any] = dict(row)
     values["history"] = tuple(msgspec.json.decode(row["history"] or "[]"))
     values["orchestrate"] = bool(row["orchestrate"])
+    values["gear_forced"] = bool(row["gear_forced"])
     return LoggedTurn(**values)
 
 
@@ -143,10 +150,6 @@ def attempt_from(row: sqlite3.Row) -> Attempt:
 
 
 def total_cost(attempts: Iterable[Attempt]) -> float | None:
-    """None if any call that produced something has no known cost. A refusal costs nothing."""
-    costs = [
-        attempt.cost_usd
-        for attempt in attempts
-        if attempt.kind is None or attempt.usage or attempt.first_content_s is not None
-    ]
+    """None if any call that produced something has no known cost."""
+    costs = [attempt.cost_usd for attempt in attempts if attempt.billable]
     return None if None in costs else round(sum(cost or 0 for cost in costs), 12)

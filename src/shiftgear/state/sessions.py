@@ -39,6 +39,10 @@ def read_session(state: State, session_id: str) -> Session:
     return Session(session_id, memory, tuple(msgspec.json.decode(row["history"])), row["system"])
 
 
+def session_exists(state: State, session_id: str) -> bool:
+    return state.row("SELECT 1 FROM sessions WHERE id = ?", (session_id,)) is not None
+
+
 def save_session(state: State, session: Session, now: float) -> None:
     values = {
         "id": session.id,
@@ -50,17 +54,51 @@ def save_session(state: State, session: Session, now: float) -> None:
     state.insert("sessions", values)
 
 
-def read_conversation(
-    state: State, session_id: str
-) -> list[tuple[Literal["user", "assistant"], str]]:
-    """(role, text) pairs, oldest first."""
-    query = "SELECT role, text FROM messages WHERE session = ? ORDER BY id"
-    return [(row["role"], row["text"]) for row in state.rows(query, (session_id,))]
+class Said(Struct, frozen=True):
+    role: Literal["user", "assistant"]
+    text: str
+    images: tuple[tuple[str, str], ...] = ()  # (media type, base64)
 
 
-def append_exchange(
-    state: State, session_id: str, system: str | None, prompt: str, answer: str
-) -> None:
+class SessionSummary(Struct, frozen=True):
+    id: str
+    updated_at: float
+    tier: Tier | None
+    messages: int
+    last_prompt: str | None  # redacted
+
+
+def read_conversation(state: State, session_id: str) -> list[Said]:
+    """Oldest first."""
+    rows = state.rows("SELECT * FROM messages WHERE session = ? ORDER BY id", (session_id,))
+    images = msgspec.json.Decoder(tuple[tuple[str, str], ...])
+    return [Said(row["role"], row["text"], images.decode(row["images"] or "[]")) for row in rows]
+
+
+def extend_conversation(state: State, session_id: str, system: str | None, *said: Said) -> None:
     state.execute("UPDATE sessions SET system = ? WHERE id = ?", (system, session_id))
-    for role, text in (("user", prompt), ("assistant", answer)):
-        state.insert("messages", {"session": session_id, "role": role, "text": text})
+    for each in said:
+        images = msgspec.json.encode(each.images).decode() if each.images else None
+        values = {"session": session_id, "role": each.role, "text": each.text, "images": images}
+        state.insert("messages", values)
+
+
+def list_sessions(state: State) -> list[SessionSummary]:
+    """Oldest first."""
+    query = """
+        SELECT id, updated_at, json_extract(memory, '$.tier'),
+            (SELECT count(*) FROM messages WHERE session = sessions.id),
+            json_extract(history, '$[#-1]')
+        FROM sessions ORDER BY updated_at
+    """
+    return [SessionSummary(*row) for row in state.rows(query)]
+
+
+def delete_session(state: State, session_id: str) -> None:
+    """Its log rows stay, for their costs, but lose their prompts."""
+    for statement in (
+        "DELETE FROM sessions WHERE id = ?",
+        "DELETE FROM messages WHERE session = ?",
+        "UPDATE turns SET prompt = NULL, history = NULL WHERE session = ?",
+    ):
+        state.execute(statement, (session_id,))

@@ -18,6 +18,7 @@ CREATE TABLE turns (
     orchestrate INTEGER NOT NULL,
     mode TEXT NOT NULL,
     gear TEXT NOT NULL,
+    gear_forced INTEGER NOT NULL DEFAULT 0,
     forced TEXT,
     tier TEXT,
     action TEXT NOT NULL,

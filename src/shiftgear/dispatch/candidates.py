@@ -1,0 +1,63 @@
+"""The routes that one call may still take, and why it may not take the others."""
+
+from collections.abc import Sequence
+
+from shiftgear.base.errors import ConfigError, ShiftgearError
+from shiftgear.config.catalogue import Catalogue, Model
+from shiftgear.credentials.credential import Credential
+from shiftgear.credentials.pools import Pools
+from shiftgear.dispatch import wording
+from shiftgear.dispatch.call import Call, CallError
+from shiftgear.dispatch.route import Route
+from shiftgear.protocols.failure import Failure
+
+
+class Candidates:
+    def __init__(
+        self, catalogue: Catalogue, pools: Pools, call: Call, chain: Sequence[Model]
+    ) -> None:
+        self._catalogue = catalogue
+        self._pools = pools
+        self._chain = chain
+        # The chain's models, once each, with the protocol that the call speaks to them.
+        self.models = list(
+            {m.name: (m, wire) for m in chain if (wire := call.wire_for(m))}.values()
+        )
+        self.missing: dict[Credential, str] = {}  # secrets that cannot be had
+        self.unfit: dict[str, tuple[Route, Failure]] = {}  # models that cannot take this request
+
+    def routes(self) -> list[Route]:
+        every = [
+            Route(model, wire, credential)
+            for model, wire in self.models
+            for credential in self._pools.in_order(model.provider)
+        ]
+        return [route for route in every if self.allows(route)]
+
+    def allows(self, route: Route) -> bool:
+        if route.credential in self.missing or route.model.name in self.unfit:
+            return False
+        context = self._catalogue.context
+        for tried, failure in self.unfit.values():
+            # Under 429 or 413 the limit was the account's, and says nothing of the window.
+            if failure.kind == "context_length" and failure.status not in (413, 429):
+                too_small, room = context(tried.model), context(route.model)
+                if too_small and room and room <= too_small:
+                    return False
+        return True
+
+    def why_none(self, needing_a_person: wording.Resting) -> ShiftgearError:
+        """The error for a call that has no route left to wait for."""
+        providers = [model.provider for model, _ in self.models]
+        fenced = [self._pools.why_empty(p) for p in providers if not self._pools.in_order(p)]
+        missing = list(dict.fromkeys([*self.missing.values(), *fenced]))
+        if self.unfit:
+            unfit = [wording.final_text(*pair) for pair in self.unfit.values()]
+            causes = [*unfit, *wording.personal_causes(needing_a_person), *missing]
+            return CallError("\n".join(causes), next(iter(self.unfit.values()))[1])
+        if needing_a_person:
+            return wording.needs_a_person(needing_a_person, missing)
+        if missing:
+            return ConfigError("\n".join(missing))
+        names = ", ".join(model.name for model in self._chain)
+        return ConfigError(f"None of {names} speaks the protocol of this call. Name another model.")

@@ -1,0 +1,17 @@
+"""What it means for an account when its token cannot be refreshed."""
+
+from shiftgear.credentials.credential import RefreshError
+from shiftgear.protocols.failure import Failure
+
+
+def refresh_failure(error: RefreshError, now: float) -> Failure:
+    """Only the account rests: the model is well, and another account's token may be fresh."""
+    if error.status is None:
+        return Failure("network", "credential", str(error))
+    from shiftgear.protocols.classify import classify
+
+    found = classify(error.status, error.headers, error.body, now)
+    passing = found.kind in ("rate_limit", "overloaded", "server", "timeout", "network")
+    kind = found.kind if passing or found.kind == "dead_refresh_token" else "auth"
+    # The body is not quoted, since it may repeat the refresh token.
+    return Failure(kind, "credential", str(error), error.status, found.wait_s)
