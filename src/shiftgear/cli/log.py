@@ -1,59 +1,170 @@
 """`shiftgear log`."""
 
-import time
+import sys
 from typing import Annotated
 
 import typer
 
-from shiftgear.base.text import dollars, local_time
+from shiftgear.base.errors import UsageError
+from shiftgear.base.terms import KINDS, TIERS
+from shiftgear.base.text import counted
 from shiftgear.cli import terminal
-from shiftgear.cli.options import JsonFlag, command_group
+from shiftgear.cli.options import JsonFlag, command_group, one_of
+from shiftgear.cli.period import SinceOption, TagFilter, UntilOption, period
 
 app = command_group()
+
+_USUAL_LIMIT, _FOLLOW_BACKLOG = 100, 10
+_LARGEST_ID = 2**63 - 1
+
+
+def _filter(flag: str, metavar: str, description: str) -> object:
+    return typer.Option(flag, metavar=metavar, help=description)
 
 
 @app.callback(invoke_without_command=True)
 def log(
-    limit: Annotated[int, typer.Option("--limit", metavar="N", min=1, help="How many.")] = 100,
+    ctx: typer.Context,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    session: Annotated[str | None, _filter("--session", "ID", "Only this session.")] = None,
+    tag: TagFilter = None,
+    tier: Annotated[str | None, _filter("--tier", "TIER", "Only fast, or only smart.")] = None,
+    model: Annotated[str | None, _filter("--model", "MODEL", "Where it was tried.")] = None,
+    credential: Annotated[
+        str | None, _filter("--credential", "NAME", "Where this key or account was tried.")
+    ] = None,
+    failed: Annotated[
+        bool, typer.Option("--failed", help="Where a call failed, even if the next one worked.")
+    ] = False,
+    kind: Annotated[
+        str | None, _filter("--kind", "KIND", "Where a call failed so, as in rate_limit.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            "--limit",
+            metavar="N",
+            min=1,
+            max=_LARGEST_ID,
+            help="The last N [100; all in an export].",
+        ),
+    ] = None,
+    calls: Annotated[
+        bool, typer.Option("--calls", help="List calls, including those of no decision.")
+    ] = False,
+    follows: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing decisions as they finish.")
+    ] = False,
+    form: Annotated[str | None, _filter("--format", "FORMAT", "Export as jsonl or csv.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Show the latest decisions, and what came of them.
 
     \b
-    Example:
-      shiftgear log --limit 5 --json
+    Examples:
+      shiftgear log --since today --failed
+      shiftgear log show 42
+      shiftgear log --format csv > log.csv
     """
-    from msgspec.structs import asdict
-
+    if ctx.invoked_subcommand:
+        if any(value not in (None, False) for value in ctx.params.values()):
+            raise UsageError(f"`log {ctx.invoked_subcommand}` takes no filter. See its --help.")
+        return
+    from shiftgear.cli import log_view
     from shiftgear.cli.context import open_state
-    from shiftgear.state.log import attempts_of, latest_turns, total_cost
+    from shiftgear.cli.prompt_input import label
+    from shiftgear.reports.export import all_entries, entry
+    from shiftgear.reports.follow import follow
+    from shiftgear.state.log_search import Search, find_attempts, find_turns
+
+    form = one_of("--format", form, ("jsonl", "csv"))
+    if form and as_json:
+        raise UsageError("--json and --format each choose the output. Leave one out.")
+    if calls and (form or follows):
+        raise UsageError("--calls takes no --format or --follow. An export holds every call.")
+    search = Search(
+        *period(since, until),
+        tag=label(tag, "--tag"),
+        session=label(session, "--session"),
+        tier=one_of("--tier", tier, TIERS),
+        model=label(model, "--model"),
+        credential=label(credential, "--credential"),
+        failed=failed,
+        kind=one_of("--kind", kind, KINDS),
+    )
+    state = open_state()
+    if follows:
+        entries = follow(state, search, limit or _FOLLOW_BACKLOG)
+        log_view.stream(entries, "jsonl" if as_json else form, live=True)
+    elif calls:
+        log_view.print_calls(list(find_attempts(state, search, limit or _USUAL_LIMIT)), as_json)
+    elif form and not limit:
+        log_view.stream(all_entries(state, search), form)
+    else:
+        entries = (entry(*found) for found in find_turns(state, search, limit or _USUAL_LIMIT))
+        if form:
+            log_view.stream(entries, form)
+        else:
+            log_view.print_entries(list(entries), as_json, filtered=search != Search())
+
+
+@app.command()
+def show(
+    turn_id: Annotated[
+        int | None,
+        typer.Argument(metavar="[ID]", min=1, max=_LARGEST_ID, help="The last one if left out."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show one decision in full, with its attempts.
+
+    \b
+    Example:
+      shiftgear log show 42
+    """
+    from shiftgear.cli.context import open_state
+    from shiftgear.cli.log_view import print_turn
+    from shiftgear.reports.export import entry
+    from shiftgear.state.log import attempts_of
+    from shiftgear.state.log_search import last_turn_id, read_turn
 
     state = open_state()
-    turns = [(turn, attempts_of(state, turn.id)) for turn in latest_turns(state, limit)]
+    turn = read_turn(state, turn_id or last_turn_id(state))
+    if turn is None:
+        missing = f"no decision {turn_id}" if turn_id else "no decision yet"
+        raise UsageError(f"The log has {missing}. `shiftgear log` lists those that it has.")
+    attempts = attempts_of(state, turn.id)
     if as_json:
-        terminal.print_json(
-            [
-                asdict(turn) | {"cost_usd": total_cost(attempts), "attempts": attempts}
-                for turn, attempts in turns
-            ]
-        )
-    elif turns:
-        terminal.print_table(
-            ("id", "time", "tier", "model", "outcome", "cost", "prompt"),
-            (
-                (
-                    str(turn.id),
-                    local_time(turn.at, time.time()),
-                    turn.tier or "-",
-                    turn.model or "-",
-                    " ".join(
-                        [turn.outcome or "unfinished", *{f"({a.kind})" for a in attempts if a.kind}]
-                    ),
-                    dollars(total_cost(attempts)),
-                    (turn.prompt or "")[:200],
-                )
-                for turn, attempts in turns
-            ),
-        )
+        terminal.print_json(entry(turn, attempts))
     else:
-        terminal.aside("The log is empty.")
+        print_turn(turn, attempts)
+
+
+@app.command()
+def clear(
+    before: Annotated[
+        str | None, _filter("--before", "WHEN", "Only what is older, as in 30d or 2026-12-01.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Delete the logged decisions and calls. Sessions and cooldowns stay.
+
+    \b
+    Example:
+      shiftgear log clear --before 30d
+    """
+    from shiftgear.cli.context import open_state
+    from shiftgear.cli.period import moment
+    from shiftgear.state.log_search import clear_log
+
+    cutoff = float("inf") if before is None else moment("--before", before)[0]
+    if not yes and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+        part = f"the log from before {before}" if before else "the whole log"
+        typer.confirm(f"Delete {part}?", abort=True, err=True)
+    turns, calls = clear_log(open_state(), cutoff)
+    if as_json:
+        terminal.print_json({"turns": turns, "calls": calls})
+    else:
+        terminal.aside(f"Deleted {counted(turns, 'decision')} and {counted(calls, 'call')}.")

@@ -26,14 +26,14 @@ TagFilter = Annotated[
 
 
 def period(since: str | None, until: str | None) -> tuple[float | None, float | None]:
-    start = None if since is None else _moment("--since", since)[0]
-    end = None if until is None else _moment("--until", until)[1]
+    start = None if since is None else moment("--since", since)[0]
+    end = None if until is None else moment("--until", until)[1]
     if start is not None and end is not None and start >= end:
         raise UsageError(f"--since {since} is not before --until {until}. Swap them.")
     return start, end
 
 
-def _moment(flag: str, written: str) -> tuple[float, float]:
+def moment(flag: str, written: str) -> tuple[float, float]:
     """Where it starts and ends, which differ for a whole day."""
     from contextlib import suppress
     from datetime import date, datetime, timedelta
@@ -42,15 +42,15 @@ def _moment(flag: str, written: str) -> tuple[float, float]:
 
     text, now = written.strip().lower(), time.time()
     if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text):
-        moment = now - float(ago[1]) * _UNITS[ago[2]]
-        return moment, moment
+        then = now - float(ago[1]) * _UNITS[ago[2]]
+        return then, then
     named = {"today": day_of(now), "yesterday": day_of(now) - timedelta(days=1)}
     with suppress(ValueError, OverflowError):
         day = named.get(text) or date.fromisoformat(text)
         return start_of(day), end_of(day)
     with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(text.upper()).timestamp()
-        return moment, moment
+        then = datetime.fromisoformat(text.upper()).timestamp()
+        return then, then
     raise UsageError(
         f"{flag} cannot be {written!r}. Write an age like 30m, 12h or 7d, today, yesterday, "
         "a date like 2026-12-01, or a time like 2026-12-01T14:30."

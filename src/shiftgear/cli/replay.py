@@ -1,5 +1,138 @@
 """`shiftgear replay`."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-def replay() -> None:
-    """Show what each gear would have cost."""
+import typer
+
+from shiftgear.base.errors import UsageError
+from shiftgear.cli import terminal
+from shiftgear.cli.options import GearOption, JsonFlag, JudgeOption
+from shiftgear.cli.period import SinceOption, UntilOption, period
+
+if TYPE_CHECKING:
+    from shiftgear.config.schema import Config
+    from shiftgear.reports.finding import Found
+    from shiftgear.state.database import State
+
+_LISTED, _SHOWN = 1000, 10
+
+
+def replay(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PATH...]",
+            help="Logs or folders of them. Our own log if left out.",
+            show_default=False,
+            readable=False,
+        ),
+    ] = None,
+    agents: Annotated[
+        bool, typer.Option("--agents", help="Find the logs of Claude Code, Codex and pi.")
+    ] = False,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    gear: GearOption = None,
+    candidate: Annotated[
+        Path | None,
+        typer.Option("--candidate", metavar="FILE", help="Compare this config with the present."),
+    ] = None,
+    judge_name: JudgeOption = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(
+            "--limit", metavar="N", min=1, help="List N changed turns [10; 1000 in JSON and HTML]."
+        ),
+    ] = None,
+    html: Annotated[
+        Path | None, typer.Option("--html", metavar="FILE", help="Also write a page with charts.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what each gear would have cost on logs that you already have.
+
+    Reads the logs of Claude Code, Codex, pi, pi-shift-router and shiftgear. It estimates cost
+    with the same token counts, and does not measure answer quality.
+
+    \b
+    Examples:
+      shiftgear replay --agents --since 30d --html report.html
+      shiftgear replay ~/.codex/sessions --candidate new.toml
+    """
+    from shiftgear.cli.context import open_router
+    from shiftgear.cli.progress import progress_bar
+    from shiftgear.cli.replay_view import note_skips, print_outcome
+    from shiftgear.reports.assumed import with_assumed_tiers
+    from shiftgear.reports.judging import Judging
+    from shiftgear.reports.outcome import conclude
+    from shiftgear.reports.replay import Replay
+    from shiftgear.state.log_totals import Span
+
+    span, router = Span(*period(since, until)), open_router(gear)
+    judging, other = Judging(router, judge_name), candidate and _candidate(candidate)
+    found = _find(paths or [], agents, router.state)
+    if html:
+        _check_page(html, found)
+    config = with_assumed_tiers(router.config, found.logs)
+    run = Replay(config, other and _over(other, config), judging, span, limit or _LISTED)
+    with progress_bar(sum(log.size for log in found.logs)) as advance:
+        run.run(found.logs, lambda done: advance(done, f"{run.tally.turns:,} turns"))
+    outcome = conclude(run, found, router.config.tiers, router.pools.variable_secrets)
+    note_skips(outcome.skipped)
+    if html:
+        from shiftgear.base.files import write_atomically
+        from shiftgear.reports.page import render
+
+        write_atomically(html, render(outcome).encode(errors="replace"))
+        terminal.aside(f"Wrote {html}.")
+    if as_json:
+        terminal.print_json(outcome)
+    elif outcome.turns or outcome.calls:
+        print_outcome(outcome, limit or _SHOWN)
+    else:
+        hint = "" if paths or agents else " To read your coding agents' logs, add --agents."
+        terminal.note(f"There is no turn to replay{' then' if since or until else ''}.{hint}")
+
+
+def _find(paths: list[Path], agents: bool, state: "State") -> "Found":
+    from shiftgear.reports.finding import Found, Log, find_logs
+    from shiftgear.reports.readers import own_log
+
+    if paths or agents:
+        return find_logs([path.expanduser() for path in paths], agents=agents)
+    if not state.exists():
+        return Found()
+    return Found([Log(state.path, own_log.READER, state.path.stat().st_size)])
+
+
+def _candidate(path: Path) -> "Config":
+    from shiftgear.config.load import load_config
+
+    if not path.is_file():
+        raise UsageError(f"There is no config file at {path}. Check --candidate.")
+    return load_config(path)
+
+
+def _over(candidate: "Config", present: "Config") -> "Config":
+    """A candidate takes the tiers, providers and models that it does not name from the present."""
+    from msgspec.structs import replace
+
+    own, usual = candidate.tiers, present.tiers
+    return replace(
+        candidate,
+        tiers=replace(own, fast=own.fast or usual.fast, smart=own.smart or usual.smart),
+        providers=present.providers | candidate.providers,
+        models=present.models | candidate.models,
+    )
+
+
+def _check_page(page: Path, found: "Found") -> None:
+    """Before the work, which can be long."""
+    if page.is_dir() or not page.parent.is_dir():
+        raise UsageError(f"Cannot write the page {page}. Name a file in a folder that exists.")
+    if page.exists():
+        with page.open("rb") as file:
+            is_other = page.suffix.lower() not in (".html", ".htm") and file.read(1) not in b"<"
+        if is_other or any(page.samefile(log.path) for log in found.logs):
+            raise UsageError(f"--html would overwrite {page}, which is no page. Name another file.")

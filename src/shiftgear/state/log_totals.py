@@ -31,6 +31,9 @@ class Span(Struct, frozen=True):
     until: float | None = None
     tag: str | None = None
 
+    def holds(self, at: float) -> bool:
+        return (self.since is None or at >= self.since) and (self.until is None or at < self.until)
+
     def conditions(self) -> list[str]:
         """In SQL, for either table, with the fields as named parameters."""
         tests = {"since": "at >= :since", "until": "at < :until", "tag": "tag = :tag"}

@@ -1,0 +1,68 @@
+"""The log as JSON and CSV, and CSV read back."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict
+
+from shiftgear.base.text import iso_time
+from shiftgear.base.usage import Usage
+from shiftgear.state.database import State
+from shiftgear.state.log import Attempt, LoggedTurn, total_cost
+from shiftgear.state.log_search import Search, find_attempts, find_turns
+
+Entry = dict[str, Any]
+
+FORMAT = 1
+_AS_JSON = ("history", "attempts")
+COLUMNS = (
+    "time",
+    *(name for name in LoggedTurn.__struct_fields__ if name not in _AS_JSON),
+    "cost_usd",
+    *Usage.__struct_fields__,
+    *_AS_JSON,
+    "format",
+)
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+_GUARDED = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+
+
+def entry(turn: LoggedTurn, attempts: list[Attempt]) -> Entry:
+    return asdict(turn) | _calls(attempts)
+
+
+def turnless_entries(state: State, search: Search) -> Iterator[Entry]:
+    """Calls that belong to no decision, such as a flow's, each with a null `id`."""
+    for attempt in find_attempts(state, search, turnless=True):
+        yield {"id": None, "at": attempt.at, "tag": attempt.tag} | _calls([attempt])
+
+
+def all_entries(state: State, search: Search) -> Iterator[Entry]:
+    yield from (entry(*found) for found in find_turns(state, search))
+    yield from turnless_entries(state, search)
+
+
+def _calls(attempts: list[Attempt]) -> Entry:
+    usage = sum((attempt.usage for attempt in attempts if attempt.usage), Usage())
+    cost = total_cost(attempts)
+    return {"usage": usage, "cost_usd": cost, "attempts": attempts, "format": FORMAT}
+
+
+def csv_row(fields: Entry) -> list[Any]:
+    cells = fields | asdict(fields["usage"]) | {"time": iso_time(fields["at"])}
+    cells |= {name: msgspec.json.encode(fields.get(name, ())).decode() for name in _AS_JSON}
+    return [_guarded(cells.get(name)) for name in COLUMNS]
+
+
+def from_csv_row(row: Mapping[str, str]) -> Entry:
+    """Its numbers are still text."""
+    cells = {name: cell.removeprefix("'") for name, cell in row.items() if cell}
+    return cells | {name: msgspec.json.decode(cells.get(name, "[]")) for name in _AS_JSON}
+
+
+def _guarded(value: Any) -> Any:
+    is_risky = isinstance(value, str) and (
+        value.startswith(_GUARDED) or value.lstrip().startswith(_GUARDED)
+    )
+    return f"'{value}" if is_risky else value

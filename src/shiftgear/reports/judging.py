@@ -1,0 +1,48 @@
+"""Where a replayed turn gets its verdict."""
+
+from functools import lru_cache
+
+from shiftgear.judges.chain import BUILTIN, first_opinion, seats
+from shiftgear.judges.verdict import Question, Verdict
+from shiftgear.reports.events import Prompt
+from shiftgear.routing.router import Router
+from shiftgear.state.log import Attempt
+
+_REMEMBERED = 4096  # verdicts, as forks copy turns and people repeat themselves
+_LONGEST_REMEMBERED = 4000
+
+
+class Judging:
+    """Recorded verdicts stand and the built-in judge gives the rest, unless one is named."""
+
+    def __init__(self, router: Router, name: str | None) -> None:
+        self.name = name
+        self.attempts: list[Attempt] = []  # those made for the last verdict
+        self._router = router
+        self._seats = seats(router.catalogue, (name or BUILTIN,))
+        self._remembered = lru_cache(_REMEMBERED)(self._ask)
+
+    def verdict(self, prompt: Prompt, history: tuple[str, ...]) -> Verdict | None:
+        self.attempts = []
+        if recorded := prompt.recorded:
+            if not self.judges_again(prompt) and (recorded.verdict or recorded.held):
+                return recorded.verdict
+            history = history if recorded.history is None else recorded.history
+        if prompt.text is None:
+            return None
+        ask = self._remembered if len(prompt.text) <= _LONGEST_REMEMBERED else self._ask
+        return ask(prompt.text, history)
+
+    def judges_again(self, prompt: Prompt) -> bool:
+        return self.name is not None and prompt.text is not None
+
+    def _ask(self, text: str, history: tuple[str, ...]) -> Verdict | None:
+        question = Question(text, history)
+        if not (self.name and self._seats[0].models):
+            return first_opinion(self._seats, question).verdict
+        from shiftgear.routing.turn import Turn, TurnRequest
+
+        turn = Turn(self._router, TurnRequest("replay", question, judges=(self.name,)))
+        verdict = turn.verdict_blocking()
+        self.attempts = turn.ledger.attempts
+        return verdict

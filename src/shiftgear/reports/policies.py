@@ -1,0 +1,98 @@
+"""The policies that a replay compares, each run through the real routing code."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shiftgear.base.errors import ConfigError
+from shiftgear.base.terms import GEARS, TIERS, Gear, Tier
+from shiftgear.config.catalogue import Catalogue
+from shiftgear.config.schema import Config
+from shiftgear.judges.verdict import Verdict
+from shiftgear.reports.events import Call, Prompt, Recorded
+from shiftgear.reports.pricing import Tariff, Tariffs
+from shiftgear.routing.decision import Decision, Demands, decide
+from shiftgear.state.sessions import LastReply, Memory
+
+_NO_DEMANDS = Demands()
+
+
+class Lane(Struct, gc=False):
+    """Where one policy has taken one conversation."""
+
+    memory: Memory
+    tier: Tier | None = None
+    tariff: Tariff | None = None  # None for whichever model the log names
+    warm: Tariff | None = None  # the model that holds the cache
+    remembered: Tariff | None = None  # the last to answer a turn that was not forced
+
+
+class Policy:
+    def __init__(self, name: str, config: Config, current: Config, tariffs: Tariffs) -> None:
+        self.name = name
+        self.routing = config.routing
+        self.catalogue = Catalogue(config)
+        self.tariffs = tariffs
+        self._geared = {gear: Catalogue(_in_gear(config, gear)) for gear in GEARS}
+        self._same_chains = (config.tiers, config.levels) == (current.tiers, current.levels)
+
+    def start(self, recorded: Recorded | None) -> Lane:
+        """A log that was pruned or filtered can begin in the middle of a session."""
+        if recorded is None or recorded.action in (None, "upgrade"):
+            return Lane(Memory())
+        if recorded.action == "downgrade":
+            return Lane(Memory("smart", fast_streak=self.routing.downgrade_memory))
+        return Lane(Memory(recorded.tier))
+
+    def route(
+        self, lane: Lane, prompt: Prompt, verdict: Verdict | None, tokens: int, last: Call | None
+    ) -> None:
+        """Move the lane on to `prompt`. `last` is the session's last answer."""
+        memory, recorded = lane.memory, prompt.recorded
+        if last and last.usage and lane.remembered:
+            reply = LastReply(lane.remembered.name, last.at, last.usage)
+            memory = replace(memory, last_reply=reply)
+        catalogue, demands = self.catalogue, _NO_DEMANDS
+        if recorded:
+            catalogue = self._geared[recorded.gear] if recorded.gear else catalogue
+            try:
+                demands = _demands(catalogue, recorded.forced)
+            except ConfigError:  # no policy can move a turn that was forced
+                lane.tier, lane.tariff = recorded.tier, None
+                return
+        decision = decide(catalogue, verdict, memory, demands, prompt_tokens=tokens, now=prompt.at)
+        lane.memory, lane.tier = decision.memory, decision.tier
+        as_logged = not decision.chain or (recorded and self._agrees(decision, recorded))
+        lane.tariff = None if as_logged else self.tariffs.by_name(decision.chain[0].name)
+
+    def _agrees(self, decision: Decision, recorded: Recorded) -> bool:
+        """Whichever model of the chain answered then, after failures, would have again."""
+        return (
+            self._same_chains
+            and decision.tier == recorded.tier
+            and any(model.name == recorded.model for model in decision.chain)
+        )
+
+
+def policies_for(
+    config: Config, tariffs: Tariffs, candidate: Config | None
+) -> tuple[list[Policy], Policy]:
+    """Every policy that routes, and which of them is the one under study."""
+    automatic = replace(config, routing=replace(config.routing, mode="auto"))
+    policies = [Policy(gear, _in_gear(automatic, gear), config, tariffs) for gear in GEARS]
+    if config.routing.mode != "auto":
+        policies.append(Policy(f"mode_{config.routing.mode}", config, config, tariffs))
+    if candidate:
+        policies.append(Policy("candidate", candidate, config, Tariffs(Catalogue(candidate))))
+    is_a_gear = len(policies) == len(GEARS)
+    return policies, policies[GEARS.index(config.routing.gear) if is_a_gear else -1]
+
+
+def _in_gear(config: Config, gear: Gear) -> Config:
+    return replace(config, routing=replace(config.routing, gear=gear))
+
+
+def _demands(catalogue: Catalogue, forced: str | None) -> Demands:
+    if forced is None:
+        return _NO_DEMANDS
+    tier = next((tier for tier in TIERS if tier == forced), None)
+    return Demands(tier=tier) if tier else Demands(model=catalogue.model(forced))

@@ -1,0 +1,33 @@
+"""One module for each kind of log. To add a kind, add a module that defines `READER`."""
+
+import os
+import pkgutil
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from shiftgear.reports.events import Event
+from shiftgear.reports.source import Source
+
+
+class Reader(Struct, frozen=True):
+    name: str
+    # Given one of a file's first lines and, if it is a JSON object, its fields.
+    recognises: Callable[[bytes, dict[str, Any]], bool]
+    read: Callable[[Source], Iterator[Event]]
+    usual_places: Callable[[], list[Path]] = list
+    has_costs: bool = True
+
+
+@cache
+def readers() -> list[Reader]:
+    names = (module.name for module in pkgutil.iter_modules(__path__))
+    return [import_module(f"{__name__}.{name}").READER for name in names]
+
+
+def place(variable: str, otherwise: str | Path) -> Path:
+    return Path(os.environ.get(variable) or otherwise).expanduser()
