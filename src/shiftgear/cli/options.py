@@ -14,6 +14,11 @@ from shiftgear.base.errors import UsageError, suggestion
 Word = TypeVar("Word", bound=str)
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Ask no questions.")]
+ProviderArgument = Annotated[str, typer.Argument(metavar="PROVIDER")]
+AnyProviderArgument = Annotated[
+    str | None, typer.Argument(metavar="[PROVIDER]", help="All, if left out.", show_default=False)
+]
 GearOption = Annotated[
     str | None,
     typer.Option("--gear", metavar="GEAR", help="eco, default or sport, for this call only."),
@@ -34,6 +39,7 @@ class Shared:
     """The options that every command takes, before or after its name."""
 
     config: str | None
+    profile: str | None
     quiet: bool
     verbose: bool
 
@@ -42,6 +48,7 @@ class Shared:
 
     def reset(self) -> None:
         self.config = os.environ.get("SHIFTGEAR_CONFIG")
+        self.profile = os.environ.get("SHIFTGEAR_PROFILE", "").strip() or None
         self.quiet = self.verbose = False
 
     @property
@@ -66,6 +73,7 @@ def command_group(**settings: Any) -> typer.Typer:
 def add_shared_options(command: Command) -> None:
     command.params += [
         _shared(["--config"], "Use this config file [SHIFTGEAR_CONFIG].", metavar="FILE"),
+        _shared(["--profile"], "Use this profile [SHIFTGEAR_PROFILE].", metavar="PROFILE"),
         _shared(["--quiet", "-q"], "Print only results and errors.", is_flag=True),
         _shared(["--verbose", "-v"], "Say more on stderr.", is_flag=True),
     ]
@@ -78,6 +86,8 @@ def _shared(flags: list[str], description: str, **settings: Any) -> TyperOption:
     name = flags[0].removeprefix("--")
 
     def remember(ctx: Context, parameter: Parameter, value: Any) -> None:
+        if value == "":  # an unset variable in a script must not lift a fence
+            raise typer.BadParameter("it is empty.")
         if value:
             setattr(shared, name, value)
 

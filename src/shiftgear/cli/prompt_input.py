@@ -12,6 +12,10 @@ from shiftgear.cli import terminal
 
 _SAY_AFTER_S = 2
 _GIVE_UP_S = 30
+_PROMPT_HINT = (
+    "Give the prompt as an argument (with -n, for ask) to leave stdin alone, "
+    "or add - to wait without limit."
+)
 
 
 def read_prompt(
@@ -22,13 +26,13 @@ def read_prompt(
     typed = argument_text(" ".join(word for word in words if word != "-"), "The prompt")
     piped = ""
     if "-" in words:
-        piped = _read_stdin(give_up=False)
+        piped = read_stdin(give_up=False)
     elif (
         not never_stdin
         and _stdin_is_input()
         and (not words or (append_stdin and not _partly_read()))
     ):
-        piped = _read_stdin(give_up=True)
+        piped = read_stdin(give_up=True)
     if typed.strip() and piped.strip():
         size = f"{counted(len(piped.splitlines()), 'line')}, {counted(len(piped), 'character')}"
         terminal.aside(f"added {size} from stdin")
@@ -64,7 +68,7 @@ def _partly_read() -> bool:
         return False
 
 
-def _read_stdin(*, give_up: bool) -> str:
+def read_stdin(*, give_up: bool, hint: str = _PROMPT_HINT) -> str:
     """Reads in a thread, since not every platform can poll a pipe."""
     import threading
 
@@ -90,10 +94,7 @@ def _read_stdin(*, give_up: bool) -> str:
         reader.join(_GIVE_UP_S - _SAY_AFTER_S)
         # Once anything has come, the pipe is meant for us, however slow its writer.
         if reader.is_alive() and not data:
-            raise UsageError(
-                f"Nothing arrived on stdin for {_GIVE_UP_S} seconds. Give the prompt as an "
-                "argument (with -n, for ask) to leave stdin alone, or add - to wait without limit."
-            )
+            raise UsageError(f"Nothing arrived on stdin for {_GIVE_UP_S} seconds. {hint}")
     reader.join()
     if errors and (data or not give_up):  # nohup leaves a stdin that cannot be read at all
         raise UsageError(f"Cannot read stdin: {errors[0].strerror}.")

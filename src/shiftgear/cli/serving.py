@@ -8,9 +8,8 @@ from contextlib import AbstractAsyncContextManager
 
 from shiftgear.base.text import dollars, duration
 from shiftgear.cli import terminal
-from shiftgear.cli.context import open_config, open_state
+from shiftgear.cli.context import config_file, config_loader, open_state
 from shiftgear.cli.options import shared
-from shiftgear.config.load import config_path
 from shiftgear.gateway.options import Options
 from shiftgear.gateway.server import Gateway, open_gateway
 from shiftgear.state.log import Attempt
@@ -20,13 +19,13 @@ def gateway_for(
     options: Options, notify: Callable[[str], None], gear: str | None, port: int, token: str | None
 ) -> AbstractAsyncContextManager[Gateway]:
     return open_gateway(
-        lambda: open_config(gear),
+        config_loader(gear),
         open_state(),
         notify,
         options,
         port=port,
         token=token,
-        watched=[config_path(shared.config_file)],
+        watched=[config_file()],
     )
 
 

@@ -18,7 +18,7 @@ _VISIBLE: dict[int, str] = {
 }
 _VISIBLE[ord("\r")] = ""
 _JSON_ESCAPES = {code: f"\\u{code:04x}" for code in (*_CONTROLS[0x20:], 0x2028, 0x2029)}
-_STYLES = {"dim": "2", "yellow": "33", "red": "31"}
+_STYLES = {"plain": "0", "dim": "2", "yellow": "33", "red": "31"}
 
 
 def use_utf8() -> None:
@@ -51,6 +51,12 @@ def note(message: str) -> None:
     """Something that a script's log should have too."""
     if not shared.quiet:
         _say(f"shiftgear: {message}", "yellow")
+
+
+def say(message: str) -> None:
+    """What a command has done, or wants done."""
+    if not shared.quiet:
+        _say(message, "plain")
 
 
 def aside(message: str) -> None:
@@ -92,23 +98,25 @@ def console(stream: TextIO) -> "Console":
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Aligned on a terminal, where the last column gives way. Elsewhere, tab-separated rows."""
-    lines = ([one_line(cell) for cell in row] for row in rows)
+    """Aligned on a terminal. Elsewhere, tab-separated rows."""
     if not sys.stdout.isatty():
-        for cells in lines:
-            print("\t".join(cells))
+        for row in rows:
+            print("\t".join(map(one_line, row)))
         return
-    from rich.cells import cell_len
-    from rich.text import Text
+    heading, *lines = table_lines(headings, rows)
+    console(sys.stdout).print(heading, style="bold")
+    print(*lines, sep="\n")
 
-    screen, table = console(sys.stdout), [list(headings), *lines]
-    widths = [max(cell_len(cell) for cell in column) for column in zip(*table, strict=True)]
-    room = max(screen.width - sum(widths[:-1]) - 2 * len(widths[:-1]), 12)
-    for index, (*fixed, last) in enumerate(table):
-        padded = (
-            cell + " " * (width - cell_len(cell) + 2)
-            for cell, width in zip(fixed, widths, strict=False)
-        )
-        ending = Text(last)
-        ending.truncate(room, overflow="ellipsis")
-        screen.print("".join(padded) + ending.plain, style="" if index else "bold")
+
+def table_lines(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    """The last column gives way to the terminal's width."""
+    from rich.cells import cell_len, set_cell_size
+
+    table = [list(headings), *([one_line(cell) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) + 2 for column in zip(*table, strict=True)][:-1]
+    room = max(console(sys.stdout).width - sum(widths), 12)
+    return [
+        "".join(map(set_cell_size, fixed, widths))
+        + (last if cell_len(last) <= room else f"{set_cell_size(last, room - 1)}…")
+        for *fixed, last in table
+    ]

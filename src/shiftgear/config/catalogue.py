@@ -119,6 +119,11 @@ class Catalogue:
                 self.provider(name)
             except ConfigError as error:
                 yield str(error)
+        for name, profile in self.config.profiles.items():
+            for provider in profile.credentials or ():
+                if not find_name(provider, self.provider_names()):
+                    advice = suggestion(provider, self.provider_names())
+                    yield f"in profiles.{name}: Unknown provider {provider!r}. {advice}"
         for place, names in self.named_models().items():
             for name in names:
                 try:
@@ -132,6 +137,11 @@ class Catalogue:
         return {
             **{f"tiers.{tier}": getattr(config.tiers, tier) for tier in TIERS},
             **{f"levels.{level}.models": getattr(config.levels, level).models for level in LEVELS},
+            **{
+                f"profiles.{name}.tiers.{tier}": getattr(profile.tiers, tier)
+                for name, profile in config.profiles.items()
+                for tier in TIERS
+            },
             "models": config.models,
             "judge.chain": [
                 name for name in config.judge.chain if name.lower() not in ("builtin", *TIERS)
@@ -141,10 +151,12 @@ class Catalogue:
     def _provider_settings(self, name: str) -> ProviderSettings:
         preset = _built_in("providers").get(name.lower(), {})
         own = msgspec.to_builtins(self.config.providers.get(name, ProviderSettings()))
+        oauth = preset.get("oauth", {})
         if any(wire in own for wire in WIRES):
             # Whoever points a provider elsewhere wants none of its traffic at the vendor's address.
             preset = {key: value for key, value in preset.items() if key not in WIRES}
-        settings = preset | own
+            oauth = {key: value for key, value in oauth.items() if not key.endswith("_url")}
+        settings = preset | own | {"oauth": oauth | own.get("oauth", {}) or None}
         if not any(wire in settings for wire in WIRES):
             raise ConfigError(
                 f'providers.{name} has no URL. Give it one, like chat = "http://127.0.0.1:8080/v1".'

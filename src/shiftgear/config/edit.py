@@ -16,6 +16,7 @@ from shiftgear.base.text import decode_text
 from shiftgear.config.catalogue import find_name
 from shiftgear.config.comments import rewritten_list, with_comments_in_place
 from shiftgear.config.load import mistakes_in, parse_toml
+from shiftgear.config.project import PROJECT_FILE, trust, trusted_content
 
 T = TypeVar("T")
 
@@ -33,6 +34,18 @@ def edit_config(path: Path, change: Callable[[Any], T]) -> T:
         if after != before:
             write_atomically(path, after)
         return outcome
+
+
+def edit_project(change: Callable[[Any], T]) -> T:
+    """Change the working folder's project file, and trust the result."""
+    path = Path.cwd() / PROJECT_FILE
+    before = trusted_content(path) if path.exists() else b""
+    if before is None:
+        raise ConfigError(f"{path} is not trusted. Read it, then run `shiftgear config trust`.")
+    after, outcome = edited(before, path, change, mistakes=lambda _: [])
+    write_atomically(path, after, new_mode=0o666)
+    trust(path, after)
+    return outcome
 
 
 @contextmanager

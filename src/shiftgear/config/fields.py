@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 Seconds = Annotated[float, Meta(gt=0, le=1e8)]
 Count = Annotated[int, Meta(ge=1)]
 Penalty = Annotated[float, Meta(ge=1, le=1e6)]
+Command = Annotated[tuple[str, ...], Meta(min_length=1)]
 Variable = Annotated[
     str, Meta(pattern=r"^[A-Za-z_]\w*\Z", description="the name of an environment variable")
 ]

@@ -1,15 +1,25 @@
-"""Reading config.toml, with the project's file on top if that is trusted."""
+"""Reading config.toml, with the profile and a trusted project file on top."""
 
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from shiftgear.base.errors import ConfigError
 from shiftgear.base.paths import config_folder
 from shiftgear.base.text import decode_text
 from shiftgear.config.catalogue import Catalogue
 from shiftgear.config.conform import conform, tidied
-from shiftgear.config.project import find_project, ignored_line, layered, trusted_content
+from shiftgear.config.profiles import profile_named, profile_settings
+from shiftgear.config.project import (
+    allowed_settings,
+    find_project,
+    ignored_line,
+    layered,
+    trusted_content,
+)
 from shiftgear.config.schema import Config
 
 
@@ -17,17 +27,49 @@ def config_path(chosen: Path | None = None) -> Path:
     return chosen or config_folder() / "config.toml"
 
 
-def load_config(chosen: Path | None = None, notify: Callable[[str], None] | None = None) -> Config:
+class Layer(NamedTuple):
+    origin: str
+    settings: dict[str, Any]
+
+
+def load_config(
+    chosen: Path | None = None,
+    notify: Callable[[str], None] | None = None,
+    profile: str | None = None,
+) -> Config:
     """Read the `chosen` file, which must exist, or the usual one, which need not."""
-    document = read_document(chosen)
-    config = build_config(document, config_path(chosen))
-    if (project := find_project()) is None:
-        return config
-    if (content := trusted_content(project)) is not None:
-        return with_project(document, content, project)
-    if notify:
-        notify(ignored_line(project))
-    return config
+    return load_layers(chosen, notify, profile)[0]
+
+
+def load_layers(
+    chosen: Path | None, notify: Callable[[str], None] | None, profile: str | None
+) -> tuple[Config, list[Layer]]:
+    """The config, and what it is made of: the user's file, then the profile, then the project."""
+    path, document = config_path(chosen), read_document(chosen)
+    config = build_config(document, path)
+    layers = [Layer(str(path), tidied(document, Config))]
+    if project := find_project():
+        if (content := trusted_content(project)) is not None:
+            layers.append(project_layer(content, project))
+        elif notify:
+            notify(ignored_line(project))
+    if wanted := profile or layers[-1].settings.get("profile") or config.profile:
+        name = profile_named(wanted, config)
+        layers.insert(1, Layer(f"profile {name}", profile_settings(layers[0].settings, name)))
+        return replace(combined(layers, project or path), profile=name), layers
+    return combined(layers, project) if project and layers[1:] else config, layers
+
+
+def project_layer(content: bytes, project: Path) -> Layer:
+    overlay = parse_toml(decode_text(content, str(project)), project)
+    try:
+        return Layer(str(project), allowed_settings(overlay))
+    except ConfigError as error:
+        raise ConfigError(f"{project}: {error}") from None
+
+
+def combined(layers: list[Layer], blamed: Path) -> Config:
+    return build_config(reduce(layered, (layer.settings for layer in layers)), blamed)
 
 
 def read_document(chosen: Path | None = None) -> dict[str, Any]:
@@ -43,16 +85,6 @@ def read_document(chosen: Path | None = None) -> dict[str, Any]:
     except OSError as error:
         raise ConfigError(f"Cannot read the config at {path}: {error.strerror}.") from None
     return parse_toml(decode_text(content, str(path)), path)
-
-
-def with_project(document: dict[str, Any], content: bytes, project: Path) -> Config:
-    """The config in `document`, under a project file that holds `content`."""
-    overlay = parse_toml(decode_text(content, str(project)), project)
-    try:
-        merged = layered(tidied(document, Config), overlay)
-    except ConfigError as error:
-        raise ConfigError(f"{project}: {error}") from None
-    return build_config(merged, project)
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:

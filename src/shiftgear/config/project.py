@@ -53,14 +53,19 @@ def ignored_line(project: Path) -> str:
     return f"{project} is ignored, as it {why}. Read it, then run `shiftgear config trust`."
 
 
-def layered(own: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
-    """Tables merge, and all else replaces, except that a project can only tighten a limit."""
+def allowed_settings(overlay: dict[str, Any]) -> dict[str, Any]:
     if closed := _closed_keys(overlay):
         raise ConfigError(
             f"A project file cannot set {closed[0]}. Move that to your own config "
             "(`shiftgear config edit`)."
         )
-    merged = _merged(own, tidied(overlay, Config))
+    settings: dict[str, Any] = tidied(overlay, Config)
+    return settings
+
+
+def layered(own: dict[str, Any], overlay: dict[str, Any]) -> dict[str, Any]:
+    """Tables merge, and all else replaces, except that a limit can only be tightened."""
+    merged = _merged(own, overlay)
     for table in ("spending", "log"):
         for key, limit in own.get(table, {}).items():
             if merged[table][key] != limit:

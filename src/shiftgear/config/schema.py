@@ -6,14 +6,14 @@ from msgspec import Meta, field
 
 from shiftgear.base.terms import Effort, Gear, Mode, Tier, Wire
 from shiftgear.base.usage import Dollars, Price
-from shiftgear.config.fields import Count, Name, Penalty, Seconds, Table, Url, Variable
+from shiftgear.config.fields import Command, Count, Name, Penalty, Seconds, Table, Url, Variable
 from shiftgear.config.flow_settings import FlowSettings
 
 
 class Key(Table, frozen=True):
     name: Name
     env: Variable | None = None
-    command: Annotated[tuple[str, ...], Meta(min_length=1)] | None = None
+    command: Command | None = None
     account: Name | None = None
     requests_per_minute: Count | None = None
     tokens_per_minute: Count | None = None
@@ -29,6 +29,18 @@ class Account(Table, frozen=True):
     tokens_per_minute: Count | None = None
 
 
+class OAuth(Table, frozen=True):
+    client_id: str | None = None
+    client_secret_env: Variable | None = None
+    authorize_url: Url | None = None
+    device_url: Url | None = None
+    token_url: Url | None = None
+    scopes: tuple[str, ...] = ()
+    callback_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    identity_path: str | None = None
+    gives_key: bool = False  # OpenRouter's kind of login, which ends in an API key
+
+
 class ProviderSettings(Table, frozen=True):
     """A key left unset takes the value of the built-in provider of the same name."""
 
@@ -39,6 +51,8 @@ class ProviderSettings(Table, frozen=True):
     protocol: Wire | None = None
     keys: tuple[Key, ...] = ()
     accounts: tuple[Account, ...] = ()
+    oauth: OAuth | None = None
+    strategy: Literal["failover", "round-robin", "least-recently-used"] = "failover"
     env: Variable | None = None
     requests_per_minute: Count | None = None  # for each credential without its own
     tokens_per_minute: Count | None = None
@@ -53,8 +67,9 @@ class ProviderSettings(Table, frozen=True):
 
     def __post_init__(self) -> None:
         names = [key.name.casefold() for key in self.keys]
+        names += [account.name.casefold() for account in self.accounts]
         if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two keys are named {repeated[0]!r}; rename one")
+            raise ValueError(f"two keys or accounts are named {repeated[0]!r}; rename one")
 
 
 class ModelSettings(Table, frozen=True):
@@ -94,6 +109,7 @@ class Timeouts(Table, frozen=True):
     connect: Seconds = 10
     content: Seconds = 600
     secret: Seconds = 30
+    keyring: Seconds = 15
 
 
 class Gears(Table, frozen=True):
@@ -135,11 +151,24 @@ class Spending(Table, frozen=True):
     monthly_usd: Dollars | None = None
 
 
+class SecretSettings(Table, frozen=True):
+    passphrase_command: Command | None = None
+
+
+class Profile(Table, frozen=True):
+    credentials: dict[str, tuple[Name, ...]] | None = None  # None fences nothing
+    tiers: Tiers = Tiers()
+    routing: Routing = Routing()
+
+
 class Config(Table, frozen=True):
     version: Annotated[
         int, Meta(ge=1, le=1, description="1; a later format needs a later shiftgear")
     ] = 1
+    profile: Name | None = None  # in a file, the default; once loaded, the one in force
+    profiles: dict[str, Profile] = field(default_factory=dict)
     providers: dict[str, ProviderSettings] = field(default_factory=dict)
+    secrets: SecretSettings = SecretSettings()
     tiers: Tiers = Tiers()
     levels: Levels = Levels()
     models: dict[str, ModelSettings] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """One entry of a provider's pool, without its secret."""
 
+import os
 from collections.abc import Mapping
 from typing import Literal
 
@@ -7,7 +8,7 @@ from msgspec import Struct
 
 from shiftgear.base.errors import ConfigError, ShiftgearError
 from shiftgear.config.catalogue import Provider
-from shiftgear.config.schema import Key
+from shiftgear.config.schema import Key, OAuth
 
 Source = Literal["env", "command", "stored", "oauth", "none"]
 
@@ -19,9 +20,19 @@ class Credential(Struct, frozen=True):
     env: str | None = None
     command: tuple[str, ...] | None = None
     account: str | None = None
+    oauth: OAuth | None = None
 
     def __str__(self) -> str:
-        return f"key {self.name} of {self.provider}"
+        return f"{self.noun} {self.name} of {self.provider}"
+
+    @property
+    def noun(self) -> str:
+        return "account" if self.source == "oauth" else "key"
+
+    @property
+    def slot(self) -> str:
+        """Where the store keeps its secret."""
+        return f"{self.provider}/{self.name}".casefold()
 
 
 class SecretUnavailableError(ConfigError):
@@ -37,20 +48,32 @@ class RefreshError(ShiftgearError):
         status: int | None = None,
         headers: Mapping[str, str] | None = None,
         body: bytes = b"",
+        final: bool = False,
     ) -> None:
         super().__init__(message)
+        self.final = final  # whether only a new login can help, whatever the status
         self.status = status
         self.headers = headers or {}
         self.body = body
 
 
-def pool_of(provider: Provider, variable_is_set: bool) -> list[Credential]:
+def variable_is_set(variable: str | None) -> bool:
+    return bool(os.environ.get(variable or "", "").strip())
+
+
+def pool_of(provider: Provider) -> list[Credential]:
     """The entries in the config's order. The usual variable serves only where there are none."""
     settings = provider.settings
-    if settings.keys:
-        return [_from_key(provider.name, key) for key in settings.keys]
-    if settings.env and (variable_is_set or not settings.key_optional):
+    pool = [_from_key(provider.name, key) for key in settings.keys] + [
+        Credential(provider.name, account.name, "oauth", oauth=settings.oauth)
+        for account in settings.accounts
+    ]
+    if pool:
+        return pool
+    if settings.env and (variable_is_set(settings.env) or not settings.key_optional):
         return [Credential(provider.name, settings.env, "env", env=settings.env)]
+    if settings.oauth and not settings.key_optional:
+        return []
     return [Credential(provider.name, "", "none")]
 
 

@@ -1,70 +1,57 @@
-"""Getting a credential's secret, as late as possible."""
+"""Secrets for the calls of one process: fetched late, once, and off the event loop."""
 
 import asyncio
-import hashlib
-import os
 import time
+from typing import NamedTuple
 
 from shiftgear.base.threads import in_background
 from shiftgear.config.schema import Config
-from shiftgear.credentials.command import first_line_of
-from shiftgear.credentials.credential import Credential, SecretUnavailableError
+from shiftgear.credentials.credential import Credential
+from shiftgear.credentials.fetch import Fetched, fetch, from_variable
+from shiftgear.credentials.store.vault import Vault
 
 _REUSE_S = 300  # a command's token may be short-lived
 
 
+class _Fetch(NamedTuple):
+    outcome: asyncio.Future[Fetched]
+    began: float
+    store_changed_at: int
+
+
 class Secrets:
     def __init__(self, config: Config) -> None:
-        self._timeout = config.timeouts.secret
-        self._fetches: dict[Credential, tuple[asyncio.Future[str], float]] = {}
+        self._vault = Vault(config)
+        self._fetches: dict[Credential, _Fetch] = {}
+        self._refused: dict[Credential, str | None] = {}
 
     async def get(self, credential: Credential) -> str | None:
         """Callers share one fetch, which outlives any of them that gives up."""
         if credential.source == "none":
             return None
         if credential.env:
-            return _from_variable(credential, credential.env)
-        fetch, expiry = self._fetches.get(credential, (None, 0.0))
-        if fetch is None or time.monotonic() > expiry or (fetch.done() and fetch.exception()):
-            fetch = in_background(lambda: self._fetch(credential))
-            fetch.add_done_callback(asyncio.Future.exception)  # nobody may be left to collect it
-            self._fetches[credential] = (fetch, time.monotonic() + _REUSE_S)
-        return await asyncio.shield(fetch)
+            return from_variable(credential, credential.env)
+        known = self._fetches.get(credential)
+        if known is None or self._is_spent(known):
+            refused, changed_at = self._refused.pop(credential, None), self._vault.changed_at()
+            outcome = in_background(lambda: fetch(credential, self._vault, refused))
+            outcome.add_done_callback(asyncio.Future.exception)  # nobody may be left to collect it
+            known = self._fetches[credential] = _Fetch(outcome, time.monotonic(), changed_at)
+        return (await asyncio.shield(known.outcome)).secret
 
     def forget(self, credential: Credential, refused: str | None) -> None:
         """Fetch another secret next time, since a provider has refused this one."""
-        self._fetches.pop(credential, None)
+        known = self._fetches.get(credential)
+        if known and known.outcome.done() and not known.outcome.exception():
+            if known.outcome.result().secret != refused:
+                return
+            del self._fetches[credential]
+        self._refused[credential] = refused
 
-    def _fetch(self, credential: Credential) -> str:
-        if credential.command:
-            printed = first_line_of(credential.command, str(credential), self._timeout)
-            return _checked(printed, credential)
-        raise SecretUnavailableError(
-            f'The {credential} has no secret. Give it env = "NAME" or a command in the config.'
+    def _is_spent(self, known: _Fetch) -> bool:
+        return known.outcome.done() and (
+            known.outcome.exception() is not None
+            or time.time() >= known.outcome.result().good_until
+            or time.monotonic() > known.began + _REUSE_S
+            or self._vault.changed_at() != known.store_changed_at
         )
-
-
-def fingerprint(credential: Credential, secret: str | None) -> str | None:
-    """Enough of a hash to notice that a variable or command now gives another secret."""
-    if secret is None or credential.source not in ("env", "command"):
-        return None
-    return hashlib.sha256(f"{credential}\0{secret}".encode()).hexdigest()[:6]
-
-
-def _from_variable(credential: Credential, variable: str) -> str:
-    if secret := os.environ.get(variable, "").strip():
-        return _checked(secret, credential)
-    user = credential.provider if credential.name == variable else f"the {credential}"
-    raise SecretUnavailableError(
-        f"The variable {variable} is not set, and {user} needs it. Export it."
-    )
-
-
-def _checked(secret: str, credential: Credential) -> str:
-    secret = secret.strip()
-    if not (secret.isascii() and secret.isprintable()):
-        raise SecretUnavailableError(
-            f"The {credential} holds a line break or another character that no key has. "
-            "Copy it again."
-        )
-    return secret

@@ -10,8 +10,9 @@ from shiftgear.base.terms import Effort
 from shiftgear.base.usage import Usage
 from shiftgear.config.catalogue import Catalogue, Model
 from shiftgear.credentials.credential import RefreshError
+from shiftgear.credentials.fetch import fingerprint
 from shiftgear.credentials.pools import Pools
-from shiftgear.credentials.secrets import Secrets, fingerprint
+from shiftgear.credentials.secrets import Secrets
 from shiftgear.dispatch import spending
 from shiftgear.dispatch.call import Answer, Call, Ledger
 from shiftgear.dispatch.exchange import Exchange

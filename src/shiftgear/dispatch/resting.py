@@ -6,12 +6,23 @@ from msgspec.structs import replace
 
 from shiftgear.base.terms import Kind
 from shiftgear.config.schema import CooldownSettings
+from shiftgear.credentials.credential import Credential
 from shiftgear.protocols.failure import Failure
 from shiftgear.state.cooldowns import Cooldown
 
 NEEDS_A_PERSON: frozenset[Kind] = frozenset(
     {"auth", "forbidden", "billing", "dead_refresh_token", "model_missing"}
 )
+FIXES: dict[Kind, str] = {
+    "auth": "Replace the key.",
+    "forbidden": "Check what the account and its region are allowed to use.",
+    "billing": "Add credit to the account.",
+    "dead_refresh_token": "Log in again, with `shiftgear accounts login`.",
+    "model_missing": "Correct the model's name or the provider's URL.",
+    "context_length": "Shorten the prompt or the session, or add a model with more room.",
+    "content_filter": "Reword the prompt.",
+    "bad_request": "Correct the request or the model's settings.",
+}
 OWN_TO_A_KEY: frozenset[Kind] = frozenset({"auth", "dead_refresh_token"})  # not to its account
 
 
@@ -19,6 +30,19 @@ def blocking(
     cooldowns: Iterable[Cooldown], provider: str, credential: str, model: str, now: float
 ) -> list[Cooldown]:
     return [c for c in cooldowns if c.covers(provider, credential, model) and c.active(now)]
+
+
+def resting_on(
+    cooldowns: Iterable[Cooldown], entry: Credential, model: str | None, now: float
+) -> list[Cooldown]:
+    """An entry's own rests, on one model or on any. A model's outage is not among them."""
+    return [
+        each
+        for each in cooldowns
+        if (each.provider, each.credential) == (entry.provider, entry.name)
+        and (model is None or each.model in ("", model))
+        and each.active(now)
+    ]
 
 
 def chosen_wait(kind: Kind, attempts: int, settings: CooldownSettings) -> float:

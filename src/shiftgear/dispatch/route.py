@@ -15,8 +15,8 @@ class Route(Struct, frozen=True):
     credential: Credential
 
     def __str__(self) -> str:
-        name = self.credential.name
-        return f"{self.model.name} (key {name})" if name else self.model.name
+        name, noun = self.credential.name, self.credential.noun
+        return f"{self.model.name} ({noun} {name})" if name else self.model.name
 
     @property
     def who(self) -> tuple[str, str, str]:

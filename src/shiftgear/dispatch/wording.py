@@ -1,26 +1,15 @@
 """Failures and cooldowns in words."""
 
 from shiftgear.base.errors import CoolingError
-from shiftgear.base.terms import Kind
 from shiftgear.base.text import duration, local_time
 from shiftgear.dispatch.call import NeedsAPersonError
-from shiftgear.dispatch.resting import NEEDS_A_PERSON
+from shiftgear.dispatch.resting import FIXES, NEEDS_A_PERSON
 from shiftgear.dispatch.route import Route
 from shiftgear.protocols.failure import USUAL_SCOPE, Failure
 from shiftgear.state.cooldowns import Cooldown
 
 Resting = list[tuple[Route, list[Cooldown]]]
 
-FIXES: dict[Kind, str] = {
-    "auth": "Replace the key.",
-    "forbidden": "Check what the account and its region are allowed to use.",
-    "billing": "Add credit to the account.",
-    "dead_refresh_token": "Log in again.",
-    "model_missing": "Correct the model's name or the provider's URL.",
-    "context_length": "Shorten the prompt or the session, or add a model with more room.",
-    "content_filter": "Reword the prompt.",
-    "bad_request": "Correct the request or the model's settings.",
-}
 _RETRY = "Try again then, or raise --wait."
 _BRIEF = 120
 

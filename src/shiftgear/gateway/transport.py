@@ -9,9 +9,10 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
+from shiftgear.base.hosts import is_loopback
 from shiftgear.base.threads import in_background
 from shiftgear.protocols.failure import ProviderError
-from shiftgear.protocols.transport import Response, connection_failure, is_loopback
+from shiftgear.protocols.transport import Response, connection_failure
 
 _IDLE_S = 4  # under the 5 after which many servers close a connection, perhaps as it is reused
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from shiftgear.base.errors import ConfigError
+from shiftgear.base.hosts import is_loopback
 from shiftgear.protocols.failure import ProviderError, failed
 
 if TYPE_CHECKING:
@@ -30,12 +31,6 @@ class Transport(Protocol):
         """POST `body`, or GET if there is none."""
 
     async def close(self) -> None: ...
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    numeric = host.replace(".", "").isdigit()
-    return host in ("localhost", "::1") or (numeric and host.startswith("127."))
 
 
 def connection_failure(url: str, error: BaseException, *, timed_out: bool) -> ProviderError:

@@ -26,13 +26,14 @@ class Router:
         state: State,
         notify: Callable[[str], None],
         transport: "Transport | None" = None,
+        credential: str | None = None,
     ) -> None:
         self.config = config
         self.state = state
         self.notify = notify
         self.gear_forced = False
         self.catalogue = Catalogue(config)
-        self.pools = Pools(self.catalogue, state)
+        self.pools = Pools(self.catalogue, state, credential)
         self._transport = transport
         self._runner: asyncio.Runner | None = None
 

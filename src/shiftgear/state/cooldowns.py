@@ -54,3 +54,19 @@ def delete_cooldown(state: State, cooldown: Cooldown) -> None:
         "DELETE FROM cooldowns WHERE provider = ? AND credential = ? AND model = ?",
         (cooldown.provider, cooldown.credential, cooldown.model),
     )
+
+
+def clear_cooldowns(
+    state: State, provider: str | None, credential: str | None = None, model: str | None = None
+) -> list[Cooldown]:
+    """Delete and return those that match. None matches anything."""
+    found = [
+        each
+        for each in read_cooldowns(state)
+        if provider in (None, each.provider)
+        and credential in (None, each.credential)
+        and model in (None, each.model)
+    ]
+    for cooldown in found:
+        delete_cooldown(state, cooldown)
+    return found

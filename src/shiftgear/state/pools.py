@@ -1,12 +1,48 @@
-"""Which entry of each pool is in use."""
+"""Which entries of each pool were chosen and used, and in what order."""
 
 from shiftgear.state.database import State
 
 
-def active_entry(state: State, provider: str) -> str | None:
-    row = state.row("SELECT active FROM pools WHERE provider = ?", (provider,))
-    return row["active"] if row else None
+def choices(state: State, provider: str, profile: str | None) -> list[str]:
+    """Latest first. A choice made under a profile counts under that one alone."""
+    rows = state.rows(
+        "SELECT name FROM pool_choices WHERE provider = ? AND profile IN ('', ?)"
+        " ORDER BY position DESC",
+        (provider, profile),
+    )
+    return list(dict.fromkeys(row["name"] for row in rows))
 
 
-def set_active_entry(state: State, provider: str, name: str, previous: str | None) -> None:
-    state.insert("pools", {"provider": provider, "active": name, "previous": previous})
+def add_choice(state: State, provider: str, name: str, profile: str | None) -> None:
+    state.insert("pool_choices", {"provider": provider, "name": name, "profile": profile or ""})
+
+
+def uses(state: State, provider: str) -> list[str]:
+    """Latest last."""
+    query = "SELECT name FROM pool_uses WHERE provider = ? ORDER BY position"
+    return [row["name"] for row in state.rows(query, (provider,))]
+
+
+def add_use(state: State, provider: str, name: str) -> None:
+    state.insert("pool_uses", {"provider": provider, "name": name})
+
+
+def rename_entry(state: State, provider: str, name: str, new_name: str) -> None:
+    for table, column in _MENTIONS:
+        state.execute(
+            f"UPDATE OR REPLACE {table} SET {column} = ? WHERE provider = ? AND {column} = ?",
+            (new_name, provider, name),
+        )
+
+
+def forget_entry(state: State, provider: str, name: str) -> None:
+    for table, column in _MENTIONS:
+        state.execute(f"DELETE FROM {table} WHERE provider = ? AND {column} = ?", (provider, name))
+
+
+_MENTIONS = (
+    ("pool_choices", "name"),
+    ("pool_uses", "name"),
+    ("cooldowns", "credential"),
+    ("slots", "credential"),
+)

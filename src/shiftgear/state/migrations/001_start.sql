@@ -75,11 +75,22 @@ CREATE TABLE cooldowns (
     PRIMARY KEY (provider, credential, model)
 ) WITHOUT ROWID;
 
-CREATE TABLE pools (
-    provider TEXT PRIMARY KEY,
-    active TEXT NOT NULL,
-    previous TEXT
-) WITHOUT ROWID;
+-- The entry chosen last is the active one. `profile` is empty for a choice made under none.
+CREATE TABLE pool_choices (
+    position INTEGER PRIMARY KEY AUTOINCREMENT,
+    provider TEXT NOT NULL,
+    name TEXT NOT NULL,
+    profile TEXT NOT NULL,
+    UNIQUE (provider, name, profile)
+);
+
+-- The order in which entries were last used, in pools that take turns.
+CREATE TABLE pool_uses (
+    position INTEGER PRIMARY KEY AUTOINCREMENT,
+    provider TEXT NOT NULL,
+    name TEXT NOT NULL,
+    UNIQUE (provider, name)
+);
 
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY,

@@ -1,0 +1,229 @@
+"""What `keys` and `accounts` do alike, since both are entries of one pool."""
+
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from shiftgear.base.errors import CoolingError, ShiftgearError, UsageError, suggestion
+from shiftgear.base.text import duration
+from shiftgear.cli import questions, terminal
+from shiftgear.cli.context import config_file, open_router
+from shiftgear.cli.pool_view import entry_fields, health_words, listed, login_fields, print_entries
+from shiftgear.config.catalogue import Provider
+from shiftgear.config.profiles import allowed_names
+from shiftgear.credentials.credential import Credential, variable_is_set
+from shiftgear.credentials.store.vault import Vault
+from shiftgear.dispatch.resting import NEEDS_A_PERSON
+from shiftgear.routing.router import Router
+from shiftgear.state.cooldowns import clear_cooldowns
+
+if TYPE_CHECKING:
+    from shiftgear.credentials.enrolment import Enrolment
+
+
+class Pool:
+    """One provider's pool, opened for a command."""
+
+    def __init__(self, provider: str, router: Router | None = None) -> None:
+        self.router = router or open_router()
+        self.provider = self.router.catalogue.provider(provider)
+        self.entries = [entry for entry in self.router.pools.entries(self.provider) if entry.name]
+        self.vault = Vault(self.router.config)
+
+    @cached_property
+    def enrolment(self) -> "Enrolment":
+        from shiftgear.credentials.enrolment import Enrolment
+
+        return Enrolment(config_file(), self.provider, self.vault, self.router.state)
+
+    def entry(self, wanted: str, *, by_number: bool = True) -> Credential:
+        """By its name in any letter case, else by its number."""
+        numbered = {str(at): each for at, each in enumerate(self.entries, start=1) if by_number}
+        named = numbered | {each.name.casefold(): each for each in self.entries}
+        if found := named.get(wanted.casefold()):
+            return found
+        names = [each.name for each in self.entries]
+        raise UsageError(
+            f"{self.provider.name} has no key or account {wanted!r}. {suggestion(wanted, names)}"
+        )
+
+    def written_entry(self, name: str) -> Credential:
+        """One that the config lists. A number is not taken, as it shifts with each removal."""
+        entry = self.entry(name, by_number=False)
+        if entry not in self.enrolment.pool:
+            raise UsageError(
+                f"{entry.name} is {entry.provider}'s usual variable. Unset it instead."
+            )
+        return entry
+
+    def last_used(self) -> Credential:
+        self._order()
+        return self.router.pools.last_used(self.provider)
+
+    def use(self, wanted: str | None) -> None:
+        pools, state, order = self.router.pools, self.router.state, self._order()
+        wanted = self._picked(order[0]) if wanted is None else wanted
+        earlier = pools.chosen(self.provider)[1:]
+        if wanted == "-" and not earlier:
+            raise UsageError(f"{self.provider.name} has no previous entry. Name one.")
+        entry = earlier[0] if wanted == "-" else self.entry(wanted)
+        if entry not in order:
+            raise UsageError(
+                f"The {entry} is outside the profile {self.router.config.profile}. "
+                "Switch with `shiftgear profile use`, or --profile."
+            )
+
+        def switch() -> None:
+            pools.choose(self.provider, entry)
+            clear_cooldowns(state, entry.provider, entry.name)
+
+        state.write_blocking(switch)
+        terminal.say(f"{entry.provider} now uses {entry.noun} {entry.name}.")
+
+    def rotate(self, as_json: bool) -> None:
+        def move() -> Credential:
+            others = self._order()[1:]
+            rows = [entry_fields(self.router, entry) for entry in others]
+            for entry, row in zip(others, rows, strict=True):
+                if row["health"] == "ok":
+                    self.router.pools.choose(self.provider, entry)
+                    return entry
+            raise _nowhere_to_go(self.provider, rows)
+
+        entry = self.router.state.write_blocking(move)
+        if as_json:
+            terminal.print_json(entry_fields(self.router, entry))
+        else:
+            print(terminal.inert(entry.name))
+
+    def announce(self, entry: Credential) -> None:
+        """Say where a new secret went, and what follows from that."""
+        name, before = self.provider.name, self.enrolment.pool
+        place = f", in {self.vault.backend.name}" if entry.source in ("stored", "oauth") else ""
+        terminal.say(f"Saved the {entry}{place}.")
+        if any(each.slot == entry.slot for each in before):
+            return
+        fence = allowed_names(self.router.config, name)
+        if fence is not None and entry.name.casefold() not in fence:
+            profile = self.router.config.profile
+            terminal.say(
+                f"It is outside the profile {profile}, until you run "
+                f"`shiftgear profile add {profile} {name}/{entry.name}`."
+            )
+        if before:
+            terminal.say(
+                f"{', '.join(each.name for each in before)} and {entry.name} now stand in for each "
+                "other: when one fails, the next is used.\nTo keep them apart, give each a profile "
+                f"(`shiftgear profile add NAME {name}/{entry.name}`), or pass --credential."
+            )
+        elif variable_is_set(variable := self.provider.settings.env) and entry.env != variable:
+            terminal.say(
+                f"{name} has a pool now, so {variable} is no longer used. To keep it, run "
+                f"`shiftgear keys add {name} env --env {variable}`."
+            )
+
+    def rename(self, name: str, new_name: str) -> None:
+        entry = self.written_entry(name)
+        self.enrolment.rename(entry, new_name)
+        terminal.say(f"The {entry} is now {new_name}.")
+
+    def remove(self, name: str, yes: bool) -> None:
+        entry = self.written_entry(name)
+        if entry.source in ("stored", "oauth"):
+            questions.require_consent(f"Delete the {entry} for good?", yes)
+        self.enrolment.remove(entry)
+        terminal.say(f"Removed the {entry}. It stays valid until you revoke it at the provider.")
+
+    def _order(self) -> list[Credential]:
+        order = self.router.pools.in_order(self.provider)
+        if not order:
+            raise UsageError(self.router.pools.why_empty(self.provider))
+        if not self.entries:
+            raise UsageError(f"{self.provider.name} has no key. Add one with `shiftgear keys add`.")
+        return order
+
+    def _picked(self, active: Credential) -> str:
+        if not questions.can_ask():
+            raise UsageError(f"Name one of: {', '.join(each.name for each in self.entries)}.")
+        width = max(len(entry.name) for entry in self.entries)
+        lines = [
+            f"{'*' if entry == active else ' '} {entry.name:<{width}}  "
+            + health_words(entry_fields(self.router, entry))
+            for entry in self.entries
+        ]
+        return questions.pick("Name or number", lines, active.name)
+
+
+def show_entries(provider: str | None, as_json: bool, *, accounts: bool) -> None:
+    router = open_router()
+    vault, rows = Vault(router.config), []
+    for entry in _of_kind(router, provider, accounts):
+        rows.append(entry_fields(router, entry) | (login_fields(vault, entry) if accounts else {}))
+    if as_json:
+        terminal.print_json(rows)
+    elif rows:
+        print_entries(rows, accounts)
+    else:
+        terminal.aside(_none_yet(accounts))
+
+
+def check_entries(provider: str | None, name: str | None, as_json: bool, *, accounts: bool) -> None:
+    from shiftgear.cli.progress import Spinner
+    from shiftgear.dispatch.checking import check
+
+    router, spinner, checks = open_router(), Spinner(), []
+    entries = _of_kind(router, provider, accounts)
+    if provider and name:
+        entries = [Pool(provider, router).entry(name)]
+    entries = [
+        e for e in entries if e in router.pools.allowed(router.catalogue.provider(e.provider))
+    ]
+    if not entries:
+        fenced = f"The profile {router.config.profile} allows none of those."
+        raise UsageError(fenced if router.config.profile else _none_yet(accounts))
+    try:
+        for entry in entries:
+            spinner.show(f"checking the {entry}")
+            checks.append(router.run(check(router.dispatcher, entry)))
+    finally:
+        spinner.stop()
+    if as_json:
+        terminal.print_json(checks)
+    else:
+        terminal.print_table(
+            ("provider", "name", "status", "cause"),
+            (
+                (c.provider, c.name, c.status, ": ".join(filter(None, (c.kind, c.message))))
+                for c in checks
+            ),
+        )
+    if not all(each.passed for each in checks):
+        raise typer.Exit(1)
+
+
+def _of_kind(router: Router, provider: str | None, accounts: bool) -> list[Credential]:
+    entries = listed(router, router.catalogue.provider(provider) if provider else None)
+    return [entry for entry in entries if (entry.source == "oauth") == accounts]
+
+
+def _none_yet(accounts: bool) -> str:
+    if accounts:
+        return "There are no accounts. Add one with `shiftgear accounts login PROVIDER NAME`."
+    return "There are no keys. Add one with `shiftgear keys add PROVIDER NAME`."
+
+
+def _nowhere_to_go(provider: Provider, others: Sequence[dict[str, Any]]) -> ShiftgearError:
+    waits = [
+        row["remaining_s"]
+        for row in others
+        if row["remaining_s"] and row["health"] not in (*NEEDS_A_PERSON, "unset")
+    ]
+    text = f"{provider.name} has no other healthy key or account."
+    if waits:
+        return CoolingError(
+            f"{text} One opens in {duration(min(waits))}.", time.time() + min(waits)
+        )
+    return ShiftgearError(f"{text} See `shiftgear keys list`, or add one.")

@@ -1,0 +1,31 @@
+"""Locks between processes. The system lifts one when its holder dies."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from shiftgear.base.paths import state_folder
+from shiftgear.credentials.credential import SecretUnavailableError
+
+_PATIENCE_S = 120
+
+
+def lock_path(name: str) -> Path:
+    return state_folder() / "locks" / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.lock"
+
+
+@contextmanager
+def locked(name: str) -> Iterator[None]:
+    path = lock_path(name)
+    for folder in (path.parent.parent, path.parent):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with FileLock(path, _PATIENCE_S, mode=0o600):
+            yield
+    except Timeout:
+        raise SecretUnavailableError(
+            f"Another process has been changing {name} for minutes. Stop it, and try again."
+        ) from None

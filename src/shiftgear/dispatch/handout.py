@@ -1,0 +1,142 @@
+"""Choosing a credential for another program, and hearing how it fared."""
+
+import os
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from shiftgear.base.errors import ConfigError, CoolingError, ShiftgearError
+from shiftgear.base.text import duration, local_time
+from shiftgear.config.catalogue import Model, Provider
+from shiftgear.config.schema import Config, ModelSettings
+from shiftgear.credentials.credential import Credential, RefreshError, SecretUnavailableError
+from shiftgear.credentials.fetch import fetch, fingerprint
+from shiftgear.credentials.pools import Pools
+from shiftgear.credentials.store.vault import Vault
+from shiftgear.dispatch.health import Health
+from shiftgear.dispatch.refresh_failure import NOT_REFRESHED, refresh_failure
+from shiftgear.dispatch.resting import FIXES, NEEDS_A_PERSON, resting_on
+from shiftgear.dispatch.route import Route
+from shiftgear.protocols.failure import Failure
+from shiftgear.state.cooldowns import Cooldown, delete_cooldown, read_cooldowns
+from shiftgear.state.database import State
+
+_IN_A_ROW_S = 300
+
+
+class Handout:
+    """Without a `model`, a rest on any model counts, since the program may use that one."""
+
+    def __init__(
+        self, config: Config, state: State, pools: Pools, provider: Provider, model: str | None
+    ) -> None:
+        self._state = state
+        self._pools = pools
+        self._provider = provider
+        self._model = model
+        self._vault = Vault(config)
+        self._health = Health(state, pools, config.cooldowns)
+
+    def take(self, notify: Callable[[str], None]) -> str:
+        pools, provider = self._pools, self._provider
+        order = pools.in_order(provider)
+        if not order:
+            raise ConfigError(pools.why_empty(provider))
+        if order[0].source == "none":
+            raise ConfigError(f"{provider.name} has no key. Add one with `shiftgear keys add`.")
+        if pools.takes_turns(provider):
+            order = self._state.write_blocking(
+                lambda: pools.take_turn(provider, lambda entry: not self.rests(entry))
+            )
+        missing: list[str] = []
+        for trial in (False, True):
+            for entry in order:
+                try:
+                    secret = self._trial(entry) if trial else self._if_healthy(entry)
+                except SecretUnavailableError as error:
+                    missing.append(str(error))
+                    continue
+                if secret:
+                    if entry != order[0]:
+                        notify(f"The {order[0]} is not available; using {entry.name}.")
+                        self._move(order[0], entry)
+                    return secret
+        raise self._why_none(order, list(dict.fromkeys(missing)))
+
+    def rests(self, entry: Credential) -> list[Cooldown]:
+        return resting_on(read_cooldowns(self._state), entry, self._model, time.time())
+
+    def report(self, entry: Credential, failure: Failure | None) -> None:
+        """None is a success."""
+        route, now = self._route(entry), time.time()
+        mark = fingerprint(entry, os.environ.get(entry.env or "", "").strip() or None)
+        if failure and failure.scope != "none" and not self._model:
+            failure = replace(failure, scope="none" if failure.scope == "model" else "credential")
+
+        def record() -> None:
+            if failure is None:
+                return self._health.note_success(route, now, now)
+            # Successes are seldom reported, so only a failure soon after a rest is one in a row.
+            for cooldown in read_cooldowns(self._state):
+                if cooldown.covers(*route.who) and cooldown.until < now - _IN_A_ROW_S:
+                    delete_cooldown(self._state, cooldown)
+            self._health.note_failure(route, failure, mark, now, now)
+
+        self._state.write_blocking(record)
+
+    def _if_healthy(self, entry: Credential) -> str | None:
+        rests = self.rests(entry)
+        if not all(rest.fingerprint for rest in rests):
+            return None
+        secret = self._fetch(entry)
+        if rests:  # a changed secret ends them
+            route, mark = self._route(entry), fingerprint(entry, secret)
+            self._state.write_blocking(lambda: self._health.reset_outdated(route, mark))
+        return None if self.rests(entry) else secret
+
+    def _trial(self, entry: Credential) -> str | None:
+        """Only a refresh can be tried from here: what the other program meets is not seen."""
+        rests, route, now = self.rests(entry), self._route(entry), time.time()
+        if not (rests and all(rest.message.startswith(NOT_REFRESHED) for rest in rests)):
+            return None
+        if not self._state.write_blocking(lambda: self._health.claim_trial(route, now)):
+            return None
+        if secret := self._fetch(entry):
+            self._state.write_blocking(lambda: self._health.note_success(route, now, time.time()))
+        return secret
+
+    def _fetch(self, entry: Credential) -> str | None:
+        began = time.time()
+        try:
+            return fetch(entry, self._vault).secret
+        except RefreshError as error:
+            route, failure = self._route(entry), refresh_failure(error, began)
+        self._state.write_blocking(
+            lambda: self._health.note_failure(route, failure, None, began, time.time())
+        )
+        return None
+
+    def _move(self, first: Credential, entry: Credential) -> None:
+        self._state.write_blocking(lambda: self._pools.note_success(self._provider, first, entry))
+
+    def _route(self, entry: Credential) -> Route:
+        model = Model(self._provider, self._model or "", ModelSettings())
+        return Route(model, model.wire, entry)
+
+    def _why_none(self, order: list[Credential], missing: list[str]) -> ShiftgearError:
+        now, lines, openings = time.time(), [], []
+        for entry in order:
+            if rests := self.rests(entry):
+                rest = max(rests, key=lambda each: (each.kind in NEEDS_A_PERSON, each.until))
+                fix = f"It opens at {local_time(rest.until, now)}, in {duration(rest.until - now)}."
+                if rest.kind in NEEDS_A_PERSON:
+                    fix = FIXES[rest.kind]
+                else:
+                    openings.append(rest.until)
+                cause = f"{rest.kind}: {rest.message.rstrip('. ')}"
+                lines.append(f"The {entry} is resting ({cause}). {fix}")
+        text = "\n".join(lines + missing)
+        if openings or not text:
+            return CoolingError(text or "A refresh was put off. Try again.", min(openings or [now]))
+        return ShiftgearError(text) if lines else ConfigError(text)
