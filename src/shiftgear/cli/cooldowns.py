@@ -148,6 +148,7 @@ def _failure(
     from shiftgear.protocols.classify import classify
     from shiftgear.protocols.error_body import carries_error
     from shiftgear.protocols.failure import USUAL_SCOPE
+    from shiftgear.protocols.loose import parse
 
     named = one_of("--kind", kind, KINDS)
     reply = b""
@@ -156,19 +157,10 @@ def _failure(
             reply = read_stdin(give_up=False).encode() if body == "-" else Path(body).read_bytes()
     except OSError as error:
         raise UsageError(f"Cannot read --body {body}: {error.strerror}.") from None
-    if status < 300 and not named and not carries_error(_parsed(reply)):
+    if status < 300 and not named and not carries_error(parse(reply)):
         return None
     headers = {"retry-after": retry_after} if retry_after else {}
     found = classify(status, headers, reply, time.time())
     # The reply is not kept: it may repeat a secret that is not at hand to mask.
     found = replace(found, message="reported by another program")
     return replace(found, kind=named, scope=USUAL_SCOPE[named]) if named else found
-
-
-def _parsed(reply: bytes) -> object:
-    import msgspec
-
-    try:
-        return msgspec.json.decode(reply)
-    except (ValueError, RecursionError):
-        return None

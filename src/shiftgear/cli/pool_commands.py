@@ -39,7 +39,7 @@ def add_pool_commands(app: typer.Typer, *, accounts: bool) -> None:
             str | None,
             typer.Argument(
                 metavar="[NAME]",
-                help="A name, its number, or - for the previous one. Left out, you pick from a list.",
+                help="A name, its number, or - for the previous one. Without it, you pick.",
                 show_default=False,
             ),
         ] = None,

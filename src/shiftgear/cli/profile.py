@@ -137,9 +137,8 @@ def use(
         edit_project(change)
     else:
         edit_config(config_file(), change)
-    terminal.say(
-        f"{'This folder' if here else 'The default'} is now {f'on {name}' if name else 'on no profile'}."
-    )
+    place = "This folder's profile" if here else "The default profile"
+    terminal.say(f"{place} is now {name or 'unset'}.")
     if (in_force := open_config().profile) != name:
         cause = (
             "SHIFTGEAR_PROFILE" if shared.profile else "the default" if here else "a project file"

@@ -1,7 +1,13 @@
 """The [flows] table."""
 
-from shiftgear.config.fields import Table
+from typing import Annotated
+
+from msgspec import Meta
+
+from shiftgear.config.fields import Count, Table
 
 
 class FlowSettings(Table, frozen=True):
     orchestrate: bool = False  # whether `ask` delegates when the judge says so
+    max_rounds: Annotated[int, Meta(ge=1, le=16)] = 6  # worker runs in one orchestrated turn
+    escalation_threshold: Count = 2  # failures of one brief before smart takes it over

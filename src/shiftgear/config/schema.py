@@ -58,6 +58,7 @@ class ProviderSettings(Table, frozen=True):
     tokens_per_minute: Count | None = None
     key_optional: bool | None = None
     catalogue: str | None = None
+    general_models: tuple[str, ...] = ()  # wildcard patterns for those that `init` may propose
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     effort_field: Literal["reasoning_effort", "reasoning.effort"] | None = None
     json_mode: bool | None = None
@@ -151,6 +152,27 @@ class Spending(Table, frozen=True):
     monthly_usd: Dollars | None = None
 
 
+class AdvisorSettings(Table, frozen=True):
+    advisors: Annotated[tuple[str, ...], Meta(min_length=1, max_length=8)]
+    actor: str = "fast"
+    workflow: Literal["brain-once", "actor-first-reviewed"] = "brain-once"
+    final_review: bool | None = None  # on in actor-first-reviewed, else off
+    plan: Literal["auto", "always"] = "auto"
+    effort: Effort = "high"
+    max_tokens: Count = 16000
+    context: Literal["turn", "session"] = "turn"
+    timeout: Seconds = 180
+    workspace: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.workflow == "actor-first-reviewed" and self.final_review is False:
+            raise ValueError("actor-first-reviewed needs its final_review; use brain-once instead")
+
+    @property
+    def reviews(self) -> bool:
+        return self.workflow == "actor-first-reviewed" or bool(self.final_review)
+
+
 class SecretSettings(Table, frozen=True):
     passphrase_command: Command | None = None
 
@@ -178,4 +200,5 @@ class Config(Table, frozen=True):
     cooldowns: CooldownSettings = CooldownSettings()
     log: LogSettings = LogSettings()
     spending: Spending = Spending()
+    advisors: dict[str, AdvisorSettings] = field(default_factory=dict)
     flows: FlowSettings = FlowSettings()

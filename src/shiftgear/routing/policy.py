@@ -26,6 +26,10 @@ def threshold(routing: Routing) -> float:
     return 1 / penalty
 
 
+def threshold_words(routing: Routing) -> str:
+    return f"a prompt goes to smart when it is at least {threshold(routing):.0%} likely to need it"
+
+
 def wanted_tier(p_smart: float, routing: Routing) -> Tier:
     return "smart" if p_smart >= threshold(routing) - _TOLERANCE else "fast"
 

@@ -1,0 +1,247 @@
+"""`shiftgear config`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from shiftgear.base.errors import ConfigError, ShiftgearError, UsageError
+from shiftgear.cli import terminal
+from shiftgear.cli.options import JsonFlag, command_group, shared
+
+if TYPE_CHECKING:
+    from shiftgear.config.keypath import Keys
+
+app = command_group(
+    no_args_is_help=True,
+    help="""Read and change the config. Edits keep your comments.
+
+    \b
+    Examples:
+      shiftgear config set routing.downgrade_memory 3
+      shiftgear config show
+    """,
+)
+
+KeyArgument = Annotated[str, typer.Argument(metavar="KEY", help="Dotted, like routing.gear.")]
+
+
+@app.command()
+def get(key: KeyArgument, as_json: JsonFlag = False) -> None:
+    """Print a setting as it is in force. Exit 1 if it has no value.
+
+    \b
+    Example:
+      shiftgear config get tiers.smart
+    """
+    from shiftgear.cli.context import open_config
+    from shiftgear.config.edit import value_at
+    from shiftgear.config.keypath import nested, resolve, split_key
+
+    value = value_at(nested(open_config()), resolve(split_key(key))[0])
+    if as_json:
+        terminal.print_json(value)
+    elif value is None:
+        raise ShiftgearError(f"{key} is not set.")
+    else:
+        print(terminal.inert(value) if isinstance(value, str) else terminal.json_line(value))
+
+
+@app.command("set", context_settings={"ignore_unknown_options": True})
+def set_(key: KeyArgument, value: Annotated[list[str], typer.Argument(metavar="VALUE...")]) -> None:
+    """Change a setting. Several values make a list.
+
+    \b
+    Examples:
+      shiftgear config set spending.daily_usd 5
+      shiftgear config set judge.chain builtin fast
+    """
+    from shiftgear.base.redact import redact_known_shapes
+    from shiftgear.config.edit import set_at
+    from shiftgear.config.keypath import parse_value, resolve, split_key
+
+    if any(redact_known_shapes(word) != word for word in value):
+        raise UsageError("That looks like a secret, and the config holds none. Use `keys add`.")
+    keys, kind = resolve(split_key(key))
+    parsed = parse_value(value, kind, key)
+    _edit(lambda file: set_at(file, keys, parsed))
+
+
+@app.command()
+def unset(key: KeyArgument) -> None:
+    """Remove a setting, so that its default holds.
+
+    \b
+    Example:
+      shiftgear config unset spending.daily_usd
+    """
+    from shiftgear.config.edit import remove_at
+    from shiftgear.config.keypath import resolve, split_key
+
+    if not _edit(lambda file: remove_at(file, split_key(key))):
+        resolve(split_key(key))  # a misspelt key that is in the file can still be removed
+        terminal.say(f"{key} was not set.")
+
+
+@app.command()
+def edit() -> None:
+    """Open the config in $VISUAL or $EDITOR, and save it only if it is valid.
+
+    \b
+    Example:
+      EDITOR=nano shiftgear config edit
+    """
+    from shiftgear.cli.config_editor import edit_by_hand
+    from shiftgear.cli.context import config_file
+
+    edit_by_hand(config_file())
+
+
+@app.command()
+def path(as_json: JsonFlag = False) -> None:
+    """Print where the config is. --json adds the state and the project file.
+
+    \b
+    Example:
+      cat "$(shiftgear config path)"
+    """
+    from shiftgear.base.paths import state_folder
+    from shiftgear.cli.context import config_file
+    from shiftgear.config.project import find_project
+
+    places = {"config": config_file(), "state": state_folder(), "project": find_project()}
+    if as_json:
+        terminal.print_json({name: place and str(place) for name, place in places.items()})
+    else:
+        print(places["config"])
+
+
+@app.command()
+def show(as_json: JsonFlag = False) -> None:
+    """Print every setting in force, and where it comes from.
+
+    \b
+    Example:
+      shiftgear config show | grep -v '# default'
+    """
+    from shiftgear.config.edit import value_at
+    from shiftgear.config.keypath import joined, leaves
+    from shiftgear.config.load import load_layers
+
+    config, layers = load_layers(shared.config_file, terminal.note, shared.profile)
+
+    def origin(keys: "Keys", value: Any) -> str:
+        if keys == ("profile",) and shared.profile:
+            return "--profile or SHIFTGEAR_PROFILE"
+        having = [layer for layer in layers if value_at(layer.settings, keys) is not None]
+        # A project's limit gives way to a tighter one of the user's.
+        exact = [layer for layer in having if value_at(layer.settings, keys) == value]
+        return (exact or having)[-1].origin if having else "default"
+
+    rows = [
+        {"key": joined(keys), "value": value, "origin": source}
+        for keys, value in leaves(config)
+        if (source := origin(keys, value)) != "default"
+        or (value not in (None, []) and keys[0] != "profiles")
+    ]
+    if as_json:
+        terminal.print_json(rows)
+        return
+    from shiftgear.config.edit import as_item
+
+    for row in rows:
+        value = as_item(row["value"]).as_string()
+        print(terminal.one_line(f"{row['key']} = {value}"), f" # {terminal.inert(row['origin'])}")
+
+
+@app.command()
+def trust(
+    revoke: Annotated[bool, typer.Option("--revoke", help="Ignore the file again.")] = False,
+) -> None:
+    """Let this project's .shiftgear.toml count, until it next changes.
+
+    \b
+    Example:
+      cat .shiftgear.toml && shiftgear config trust
+    """
+    from shiftgear.cli.context import config_file
+    from shiftgear.config import project
+    from shiftgear.config.conform import tidied
+    from shiftgear.config.load import Layer, combined, project_layer, read_document
+    from shiftgear.config.profiles import profile_named
+    from shiftgear.config.schema import Config
+
+    if (file := project.find_project()) is None:
+        raise UsageError(f"There is no {project.PROJECT_FILE} in this folder or above it.")
+    if revoke:
+        project.distrust(file)
+    else:
+        content = file.read_bytes()
+        own = Layer(str(config_file()), tidied(read_document(shared.config_file), Config))
+        config = combined([own, project_layer(content, file)], file)
+        if config.profile:
+            profile_named(config.profile, config)
+        project.trust(file, content)
+    terminal.say(f"{file} is {'ignored' if revoke else 'trusted'}.")
+
+
+@app.command("import")
+def import_(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE...]", help="Found, if left out.", show_default=False),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Bring over the settings and keys of pi, its two routers, and dsh.
+
+    Their files are only read, no command in them is run, and nothing of yours is overwritten.
+
+    \b
+    Example:
+      shiftgear config import ~/.pi/keyrouter.json --dry-run
+    """
+    from shiftgear.cli.context import config_file, open_config, open_state
+    from shiftgear.credentials.store.vault import Vault
+    from shiftgear.setup.importing.applying import Import
+    from shiftgear.setup.importing.finding import read_plan, usual_files
+
+    plan, read = read_plan(files or usual_files())
+    if not read:
+        raise UsageError("No file of pi or dsh is in its usual place. Name one.")
+    report = Import(plan, config_file(), Vault(open_config()), open_state()).run(dry_run=dry_run)
+    if as_json:
+        lists = {"carried": report.carried, "left_out": report.left_out}
+        terminal.print_json({"files": [str(file) for file in read], **lists})
+    else:
+        carried = "Would carry over" if dry_run else "Carried over"
+        for heading, lines in {
+            "Read": read,
+            carried: report.carried,
+            "Left out": report.left_out,
+        }.items():
+            if lines:
+                print(
+                    f"{heading}:",
+                    *(f"  {terminal.one_line(str(line))}" for line in lines),
+                    sep="\n",
+                )
+    if not dry_run and not all(entry.env for entry in plan.entries):
+        terminal.say(
+            "Those files still hold their secrets in the clear: delete what you have moved."
+        )
+    if not dry_run and any(line.startswith("account ") for line in report.carried):
+        terminal.say("Each login now has one owner. A refresh in pi can log both out.")
+
+
+def _edit(change: Any) -> Any:
+    from shiftgear.cli.context import config_file, open_config
+    from shiftgear.config.edit import edit_config
+
+    outcome = edit_config(config_file(), change)
+    try:
+        open_config()
+    except ConfigError as error:
+        terminal.note(f"A mistake remains. {error}")
+    return outcome

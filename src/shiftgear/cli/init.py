@@ -1,0 +1,186 @@
+"""`shiftgear init`."""
+
+import time
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from shiftgear.base.errors import UsageError
+from shiftgear.base.terms import GEARS, TIERS
+from shiftgear.cli import terminal
+from shiftgear.cli.options import JsonFlag, YesFlag, one_of
+
+if TYPE_CHECKING:
+    from shiftgear.config.catalogue import Catalogue, Provider
+    from shiftgear.config.keypath import Keys
+
+
+def _tier_option(tier: str) -> Any:
+    return typer.Option(f"--{tier}", metavar="MODEL", help=f"A model for {tier}. Repeatable.")
+
+
+def init(
+    fast: Annotated[list[str] | None, _tier_option("fast")] = None,
+    smart: Annotated[list[str] | None, _tier_option("smart")] = None,
+    providers: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--provider", metavar="PROVIDER", help="Propose its models alone. Repeatable."
+        ),
+    ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option(
+            "--url", metavar="URL", help="Define --provider, by its Chat Completions URL."
+        ),
+    ] = None,
+    gear: Annotated[
+        str | None, typer.Option("--gear", metavar="GEAR", help="eco, default or sport.")
+    ] = None,
+    advisors: Annotated[
+        bool, typer.Option("--advisors", help="Add the advisor presets fusion and fusion-fast.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace tiers that are set.")] = False,
+    yes: YesFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Set up the tiers, from the keys that you have.
+
+    On a terminal it asks. With --yes, or in a script, it takes what it would propose.
+
+    \b
+    Examples:
+      shiftgear init
+      shiftgear init --fast openai/gpt-6-luna --smart anthropic/claude-opus-5-5
+    """
+    from shiftgear.cli.context import config_file
+    from shiftgear.cli.questions import can_ask, confirm
+    from shiftgear.config.edit import edit_config, set_at
+    from shiftgear.setup.offers import advisor_presets
+
+    asking = can_ask() and not yes and not (fast and smart)
+    settings: dict[Keys, Any] = {}
+    if url is not None:
+        if len(providers or ()) != 1 or not providers:
+            raise UsageError("--url needs one --provider, to name it.")
+        settings["providers", providers[0], "chat"] = url
+    if chosen := one_of("--gear", gear, GEARS):
+        settings["routing", "gear"] = chosen
+    catalogue = _catalogue(settings)
+    tiers = {tier: list(getattr(catalogue.config.tiers, tier)) for tier in TIERS}
+    given = {"fast": fast, "smart": smart}
+    taken = [tier for tier in TIERS if tiers[tier] and given[tier] not in (None, tiers[tier])]
+    if taken and not force:
+        raise UsageError(f"The {taken[0]} tier is set already. Add --force to replace it.")
+    if asking and all(tiers.values()) and not (force or advisors or any(given.values())):
+        force = confirm("The tiers are set already. Choose them again?")
+    wanted = [
+        t for t in TIERS if not given[t] and (not tiers[t] or (force and not any(given.values())))
+    ]
+    tiers |= _choose(catalogue, wanted, providers, asking) if wanted else {}
+    tiers |= {tier: names for tier, names in given.items() if names}
+    settings |= {("tiers", tier): names for tier, names in tiers.items()}
+    if advisors or (asking and wanted and confirm("Add presets in which smart advises fast?")):
+        presets = advisor_presets(tiers["fast"], tiers["smart"])
+        settings |= {
+            ("advisors", name, key): value
+            for name in presets.keys() - catalogue.config.advisors.keys()
+            for key, value in presets[name].items()
+        }
+    edit_config(config_file(), lambda file: [set_at(file, *pair) for pair in settings.items()])
+    _report(tiers, settings, as_json)
+
+
+def _catalogue(settings: dict["Keys", Any]) -> "Catalogue":
+    """Of the user's own file, with `settings`. The file may not be there yet."""
+    from shiftgear.cli.context import config_file
+    from shiftgear.config.catalogue import Catalogue
+    from shiftgear.config.edit import edited, set_at
+    from shiftgear.config.load import build_config, parse_toml
+
+    path = config_file()
+    content = path.read_bytes() if path.exists() else b""
+    draft, _ = edited(
+        content, path, lambda file: [set_at(file, *pair) for pair in settings.items()]
+    )
+    return Catalogue(build_config(parse_toml(draft.decode("utf-8-sig"), path), path))
+
+
+def _choose(
+    catalogue: "Catalogue", tiers: list[Any], named: list[str] | None, asking: bool
+) -> dict[Any, list[str]]:
+    from shiftgear.cli.questions import pick
+    from shiftgear.setup.offers import proposed_tiers
+
+    every = [catalogue.provider(name) for name in catalogue.provider_names()]
+    found = [catalogue.provider(name) for name in named or ()] or list(filter(_has_a_key, every))
+    if found and not named:
+        terminal.say(f"Found keys for {', '.join(provider.name for provider in found)}.")
+    if asking and not found:
+        terminal.say("No provider's key is in the environment. Which will you use?")
+        names = [each.name for each in every if each.url("decisions") is None or each.url("chat")]
+        typed = pick("Name or number", names, names[0])
+        found = [
+            catalogue.provider({str(n): name for n, name in enumerate(names, 1)}.get(typed, typed))
+        ]
+    proposed, chosen = proposed_tiers(catalogue, found, time.time()), {}
+    for tier in tiers:
+        chain = list(getattr(proposed, tier))
+        for name in chain if asking else ():
+            terminal.say(f"  {name}: {_price_words(catalogue, name)}")
+        if asking:
+            chain = _ask_for_chain(catalogue, tier, chain)
+        if not chain:
+            raise UsageError(
+                f"No model can be proposed for {tier}: no key of a provider with known prices was "
+                f"found. Export one, such as OPENAI_API_KEY, or give --{tier} PROVIDER/MODEL."
+            )
+        chosen[tier] = chain
+    return chosen
+
+
+def _ask_for_chain(catalogue: "Catalogue", tier: str, proposed: list[str]) -> list[str]:
+    from shiftgear.cli.questions import ask_line
+
+    while True:
+        typed = ask_line(f"{tier} tier (PROVIDER/MODEL ...)", " ".join(proposed))
+        try:
+            if names := [catalogue.model(name).name for name in typed.replace(",", " ").split()]:
+                return names
+        except UsageError as error:
+            terminal.error(str(error))
+
+
+def _has_a_key(provider: "Provider") -> bool:
+    from shiftgear.credentials.credential import pool_of, variable_is_set
+
+    return any(
+        entry.name and (not entry.env or variable_is_set(entry.env)) for entry in pool_of(provider)
+    )
+
+
+def _price_words(catalogue: "Catalogue", name: str) -> str:
+    price = catalogue.price(catalogue.model(name), time.time())
+    return f"${price.input:g} in, ${price.output:g} out, a million tokens" if price else "no price"
+
+
+def _report(tiers: dict[Any, list[str]], settings: dict["Keys", Any], as_json: bool) -> None:
+    from shiftgear.cli.context import config_file
+    from shiftgear.cli.facts import print_facts
+
+    presets = sorted({keys[1] for keys in settings if keys[0] == "advisors"})
+    if as_json:
+        terminal.print_json({"path": str(config_file()), "tiers": tiers, "advisors": presets})
+    else:
+        listed = tiers | ({"advisors": presets} if presets else {})
+        print_facts({name: ", ".join(names) for name, names in listed.items()})
+    terminal.say(f"Saved in {config_file()}.")
+    catalogue = _catalogue({})
+    used = (name for names in tiers.values() for name in names if "/" in name)
+    for provider in {catalogue.model(name).provider.name for name in used}:
+        found = catalogue.provider(provider)
+        if found.settings.env and not found.settings.key_optional and not _has_a_key(found):
+            terminal.say(
+                f"Next: export {found.settings.env}, or run `shiftgear keys add {provider} main`."
+            )
+    terminal.aside('Try `shiftgear ask "hello"`. For Tab, run `shiftgear completion install`.')

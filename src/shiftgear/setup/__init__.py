@@ -1,0 +1,1 @@
+"""Setting up: proposing tiers, importing other tools' files, and checking each part."""

@@ -1,0 +1,1 @@
+"""Reading the files of pi, pi-keyrouter, pi-shift-router and dsh."""

@@ -1,0 +1,159 @@
+"""Carrying a plan into the config and the store. Nothing that is there is overwritten."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shiftgear.base.errors import UsageError
+from shiftgear.base.terms import TIERS, WIRES
+from shiftgear.config.catalogue import Catalogue, find_name
+from shiftgear.config.edit import edit_config, edited, set_at, value_at
+from shiftgear.config.keypath import Keys, joined
+from shiftgear.config.load import build_config, parse_toml, read_document
+from shiftgear.credentials.enrolment import Enrolment
+from shiftgear.credentials.fetch import checked
+from shiftgear.credentials.oauth.tokens import login_from
+from shiftgear.credentials.pools import Pools
+from shiftgear.credentials.store.records import StoredKey
+from shiftgear.credentials.store.vault import Vault
+from shiftgear.setup.importing.plan import Entry, Plan
+from shiftgear.state.database import State
+
+
+class Report(Struct):
+    carried: list[str]
+    left_out: list[str]
+
+
+class Import:
+    def __init__(self, plan: Plan, config_file: Path, vault: Vault, state: State) -> None:
+        self._plan = plan
+        self._path = config_file
+        self._vault = vault
+        self._state = state
+        self._report = Report([], list(plan.left_out))
+        self._draft = config_file.read_bytes() if config_file.exists() else b""
+
+    def run(self, *, dry_run: bool) -> Report:
+        settings = self._fitting_settings()
+        catalogue = self._catalogue(parse_toml(self._draft.decode("utf-8-sig"), self._path))
+        entries = [entry for entry in self._plan.entries if self._has_a_place(entry, catalogue)]
+        if dry_run:
+            self._report.carried += map(_described, entries)
+            return self._report
+        if not all(entry.env for entry in entries):
+            self._vault.get("")  # without a store, refuse before changing anything
+        edit_config(self._path, lambda file: [set_at(file, *pair) for pair in settings.items()])
+        for entry in entries:
+            try:
+                self._enrol(entry)
+                self._report.carried.append(_described(entry))
+            except UsageError as error:
+                self._report.left_out.append(f"{_described(entry)}: {error}")
+        self._choose_active()
+        return self._report
+
+    def _fitting_settings(self) -> dict[Keys, Any]:
+        """Tried one at a time on a draft, addresses first, so that one misfit spoils no other."""
+        fitting = {}
+        for keys in sorted(self._plan.settings, key=lambda keys: keys[-1] not in WIRES):
+            try:
+                fitting[keys] = self._drafted(keys, self._plan.settings[keys])
+                self._report.carried.append(joined(keys))
+            except UsageError as error:
+                why = str(error).rpartition("would not be valid: ")[2]
+                self._report.left_out.append(f"{joined(keys)}: {why}")
+        return fitting
+
+    def _drafted(self, keys: Keys, value: Any) -> Any:
+        document = parse_toml(self._draft.decode("utf-8-sig"), self._path)
+        catalogue = self._catalogue(document)
+        if keys[0] != "providers" and isinstance(value, list):
+            value = [name for name in value if self._resolves(name, keys, catalogue)]
+            if not value:
+                raise UsageError("none of its models can be used")
+        if keys[0] == "providers" and keys[-1] in WIRES:
+            self._require_free(keys, value, catalogue)
+        if value_at(document, keys) not in (None, value):
+            raise UsageError("your config has another value, which was kept")
+        self._draft = edited(self._draft, self._path, lambda file: set_at(file, keys, value))[0]
+        return value
+
+    def _require_free(self, keys: Keys, url: str, catalogue: Catalogue) -> None:
+        """Keys must never follow a provider to another address, theirs or the user's."""
+        if not find_name(keys[1], catalogue.provider_names()):
+            return
+        if getattr(catalogue.provider(keys[1]).settings, keys[-1]) == url:
+            raise UsageError("it is so already")
+        if find_name(keys[1], catalogue.config.providers):
+            raise UsageError("your config sets this provider up in another way")
+
+    def _resolves(self, name: Any, keys: Keys, catalogue: Catalogue) -> bool:
+        provider = str(name).partition("/")[0]
+        if name in TIERS or find_name(provider, catalogue.provider_names()):
+            return True
+        self._report.left_out.append(f"{name} in {joined(keys)}: {_unknown(provider)}")
+        return False
+
+    def _has_a_place(self, entry: Entry, catalogue: Catalogue) -> bool:
+        if not find_name(entry.provider, catalogue.provider_names()):
+            why = _unknown(entry.provider)
+        elif entry.provider in self._plan.barred or any(
+            url not in (None, catalogue.provider(entry.provider).url(wire))
+            for wire in WIRES
+            for url in [self._plan.settings.get(("providers", entry.provider, wire))]
+        ):
+            why = "it is meant for an address that was not carried over"
+        elif entry.login and not (
+            (oauth := catalogue.provider(entry.provider).settings.oauth) and oauth.client_id
+        ):
+            why = f"providers.{entry.provider}.oauth has no client_id of yours to refresh it with"
+        else:
+            return True
+        self._report.left_out.append(f"{_described(entry)}: {why}")
+        return False
+
+    def _enrol(self, entry: Entry) -> None:
+        provider = self._catalogue(read_document(self._path)).provider(entry.provider)
+        enrolment = Enrolment(self._path, provider, self._vault, self._state)
+        if entry.env:
+            if all(each.env != entry.env for each in enrolment.pool):
+                enrolment.add_reference(entry.name, {"env": entry.env})
+            return
+        place = enrolment.place_for(entry.name, account=entry.login is not None)
+        if entry.login is None:
+            key = StoredKey(checked(entry.secret or "", "It"))
+            if all(self._vault.get(each.slot) != key for each in enrolment.pool):
+                enrolment.store(place, key, replacing=False)
+        elif self._vault.get(place.slot):
+            raise UsageError("it is here already, perhaps with a newer token")
+        else:
+            path = provider.settings.oauth and provider.settings.oauth.identity_path
+            enrolment.store(place, login_from(entry.login, path, time.time()), replacing=False)
+
+    def _choose_active(self) -> None:
+        if not self._path.exists():
+            return
+        pools = Pools(self._catalogue(read_document(self._path)), self._state)
+
+        def choose() -> None:
+            for provider in pools.providers():
+                for entry in pools.allowed(provider):
+                    if entry.name == self._plan.active.get(provider.name.lower()):
+                        pools.choose(provider, entry)
+
+        self._state.write_blocking(choose)
+
+    def _catalogue(self, document: dict[str, Any]) -> Catalogue:
+        return Catalogue(replace(build_config(document, self._path), profile=None))
+
+
+def _described(entry: Entry) -> str:
+    return f"{'key' if entry.login is None else 'account'} {entry.name} of {entry.provider}"
+
+
+def _unknown(provider: str) -> str:
+    return f"the provider {provider} is unknown; give it a [providers.{provider}] table first"

@@ -1,0 +1,55 @@
+"""pi's own models.json and auth.json."""
+
+from shiftgear.base.redact import redact_secrets
+from shiftgear.setup.importing.plan import Foreign, provider_name
+
+# By `api`: our protocol, and what pi itself puts between the base URL and the protocol's path.
+_APIS = {
+    "openai-completions": ("chat", ""),
+    "openai-responses": ("responses", ""),
+    "anthropic-messages": ("messages", "/v1"),
+    "typesafe-decisions": ("decisions", "/v1"),
+}
+_USUAL_API = {"anthropic": "anthropic-messages", "openai": "openai-responses"}
+_RATES = {
+    "input": "input",
+    "output": "output",
+    "cacheRead": "cache_read",
+    "cacheWrite": "cache_write",
+}
+
+
+def read_models(file: Foreign) -> None:
+    for theirs in file.members("providers"):
+        name, at = provider_name(theirs), ("providers", theirs)
+        api = file.take(*at, "api") or file.take(*at, "models", 0, "api") or _USUAL_API.get(name)
+        wire, suffix = _APIS.get(str(api or "openai-completions"), (None, ""))
+        url = str(file.take(*at, "baseUrl") or "").rstrip("/")
+        if url and (wire is None or redact_secrets(url) != url):
+            # Its key is meant for that URL, and must not go to a built-in provider's.
+            file.leave_out("its URL holds a secret" if wire else "its protocol is not spoken", *at)
+            file.plan.barred.add(name)
+            continue
+        if url and wire:
+            file.plan.settings["providers", name, wire] = url.removesuffix(suffix) + suffix
+        if file.peek(*at, "apiKey") is not None:
+            file.add_key(name, "pi-models", *at, "apiKey")
+        for index in file.members(*at, "models"):
+            _read_model(file, name, (*at, "models", index))
+
+
+def _read_model(file: Foreign, provider: str, at: tuple[str | int, ...]) -> None:
+    table = ("models", f"{provider}/{file.take(*at, 'id')}")
+    file.carry((*table, "context"), *at, "contextWindow")
+    file.carry((*table, "max_output"), *at, "maxTokens")
+    rates = {ours: file.take(*at, "cost", theirs) for theirs, ours in _RATES.items()}
+    if price := {name: rate for name, rate in rates.items() if rate is not None}:
+        file.plan.settings[(*table, "price")] = price
+
+
+def read_auth(file: Foreign) -> None:
+    for theirs in file.members():
+        if file.take(theirs, "type") == "oauth":
+            file.leave_out("a login has one owner; to move it, see `accounts import`", theirs)
+        else:
+            file.add_key(provider_name(theirs), "pi", theirs, "key")
