@@ -5,6 +5,12 @@ import sys
 
 
 def main() -> None:
+    # A shell waits for these two, so they are answered before anything else is imported.
+    if sys.argv[1:2] == ["__complete"] or sys.argv[1:] == ["profile", "current"]:
+        from shiftgear.cli.completing.quick import answer
+
+        if answer(sys.argv[1:]):
+            return
     # Start-up allocates modules, not garbage, so collecting often only costs time.
     gc.set_threshold(100_000)
     try:

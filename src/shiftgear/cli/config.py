@@ -217,14 +217,14 @@ def import_(
     else:
         carried = "Would carry over" if dry_run else "Carried over"
         for heading, lines in {
-            "Read": read,
+            "Read": [*map(str, read)],
             carried: report.carried,
             "Left out": report.left_out,
         }.items():
             if lines:
                 print(
                     f"{heading}:",
-                    *(f"  {terminal.one_line(str(line))}" for line in lines),
+                    *(f"  {terminal.one_line(line)}" for line in lines),
                     sep="\n",
                 )
     if not dry_run and not all(entry.env for entry in plan.entries):

@@ -55,7 +55,7 @@ def init(
     """
     from shiftgear.cli.context import config_file
     from shiftgear.cli.questions import can_ask, confirm
-    from shiftgear.config.edit import edit_config, set_at
+    from shiftgear.config.edit import edit_config, setting
     from shiftgear.setup.offers import advisor_presets
 
     asking = can_ask() and not yes and not (fast and smart)
@@ -67,7 +67,9 @@ def init(
     if chosen := one_of("--gear", gear, GEARS):
         settings["routing", "gear"] = chosen
     catalogue = _catalogue(settings)
-    tiers = {tier: list(getattr(catalogue.config.tiers, tier)) for tier in TIERS}
+    tiers: dict[str, list[str]] = {
+        tier: list(getattr(catalogue.config.tiers, tier)) for tier in TIERS
+    }
     given = {"fast": fast, "smart": smart}
     taken = [tier for tier in TIERS if tiers[tier] and given[tier] not in (None, tiers[tier])]
     if taken and not force:
@@ -87,7 +89,7 @@ def init(
             for name in presets.keys() - catalogue.config.advisors.keys()
             for key, value in presets[name].items()
         }
-    edit_config(config_file(), lambda file: [set_at(file, *pair) for pair in settings.items()])
+    edit_config(config_file(), setting(settings))
     _report(tiers, settings, as_json)
 
 
@@ -95,14 +97,12 @@ def _catalogue(settings: dict["Keys", Any]) -> "Catalogue":
     """Of the user's own file, with `settings`. The file may not be there yet."""
     from shiftgear.cli.context import config_file
     from shiftgear.config.catalogue import Catalogue
-    from shiftgear.config.edit import edited, set_at
+    from shiftgear.config.edit import edited, setting
     from shiftgear.config.load import build_config, parse_toml
 
     path = config_file()
     content = path.read_bytes() if path.exists() else b""
-    draft, _ = edited(
-        content, path, lambda file: [set_at(file, *pair) for pair in settings.items()]
-    )
+    draft, _ = edited(content, path, setting(settings))
     return Catalogue(build_config(parse_toml(draft.decode("utf-8-sig"), path), path))
 
 

@@ -16,7 +16,7 @@ def stats(
     by: Annotated[
         list[str] | None,
         typer.Option(
-            "--by", metavar="WHAT", help="Group only by day, tier, model, credential or tag."
+            "--by", metavar="GROUP", help="Group only by day, tier, model, credential or tag."
         ),
     ] = None,
     as_json: JsonFlag = False,

@@ -1,7 +1,7 @@
 """Changing config.toml: locked, checked and atomic, keeping its comments and order."""
 
 import codecs
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -131,6 +131,16 @@ def set_at(document: Any, keys: Sequence[str], value: Any) -> None:
         table[written] = rewritten_list(old.as_string(), [as_item(each) for each in value])
     else:
         table[written] = as_item(value)
+
+
+def setting(values: Mapping[tuple[str, ...], Any]) -> Callable[[Any], None]:
+    """A change that sets each of them."""
+
+    def change(document: Any) -> None:
+        for keys, value in values.items():
+            set_at(document, keys, value)
+
+    return change
 
 
 def append_at(document: Any, keys: Sequence[str], entry: dict[str, Any]) -> None:

@@ -40,7 +40,7 @@ def trusted_content(project: Path) -> bytes | None:
 
 def trust(project: Path, content: bytes) -> None:
     state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    _record(project).parent.mkdir(mode=0o700, exist_ok=True)
+    trust_folder().mkdir(mode=0o700, exist_ok=True)
     write_atomically(_record(project), _digest(content).encode())
 
 
@@ -101,8 +101,12 @@ def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
+def trust_folder() -> Path:
+    return state_folder() / "trusted-v1"
+
+
 def _record(project: Path) -> Path:
-    return state_folder() / "trusted-v1" / _digest(bytes(project))
+    return trust_folder() / _digest(bytes(project))
 
 
 def _digest(content: bytes) -> str:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from shiftgear.base.errors import UsageError
 from shiftgear.base.terms import TIERS, WIRES
 from shiftgear.config.catalogue import Catalogue, find_name
-from shiftgear.config.edit import edit_config, edited, set_at, value_at
+from shiftgear.config.edit import edit_config, edited, setting, value_at
 from shiftgear.config.keypath import Keys, joined
 from shiftgear.config.load import build_config, parse_toml, read_document
 from shiftgear.credentials.enrolment import Enrolment
@@ -46,7 +46,7 @@ class Import:
             return self._report
         if not all(entry.env for entry in entries):
             self._vault.get("")  # without a store, refuse before changing anything
-        edit_config(self._path, lambda file: [set_at(file, *pair) for pair in settings.items()])
+        edit_config(self._path, setting(settings))
         for entry in entries:
             try:
                 self._enrol(entry)
@@ -79,7 +79,7 @@ class Import:
             self._require_free(keys, value, catalogue)
         if value_at(document, keys) not in (None, value):
             raise UsageError("your config has another value, which was kept")
-        self._draft = edited(self._draft, self._path, lambda file: set_at(file, keys, value))[0]
+        self._draft = edited(self._draft, self._path, setting({keys: value}))[0]
         return value
 
     def _require_free(self, keys: Keys, url: str, catalogue: Catalogue) -> None:
@@ -131,7 +131,7 @@ class Import:
         elif self._vault.get(place.slot):
             raise UsageError("it is here already, perhaps with a newer token")
         else:
-            path = provider.settings.oauth and provider.settings.oauth.identity_path
+            path = provider.settings.oauth.identity_path if provider.settings.oauth else None
             enrolment.store(place, login_from(entry.login, path, time.time()), replacing=False)
 
     def _choose_active(self) -> None:

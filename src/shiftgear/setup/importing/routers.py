@@ -17,9 +17,9 @@ def read_shift_router(file: Foreign) -> None:
     file.carry(("routing", "mode"), "routing", "mode")
     if file.take("enabled") is False:
         settings["routing", "mode"] = "off"
-    if file.take("routing", "judge", "mode") in (None, "custom", "decision"):
-        if chain := _chain(file, "routing", "judge", "models"):
-            settings["judge", "chain"] = [*chain, "fast"]
+    has_own_judges = file.take("routing", "judge", "mode") in (None, "custom", "decision")
+    if has_own_judges and (chain := _chain(file, "routing", "judge", "models")):
+        settings["judge", "chain"] = [*chain, "fast"]
     file.carry(("timeouts", "judge"), "routing", "judgeTimeout", divisor=1000)
     economics, cache = ("routing", "economics"), ("routing", "cacheAware")
     file.carry(("routing", "gear"), *economics, "mode")
@@ -36,7 +36,7 @@ def read_shift_router(file: Foreign) -> None:
 
 def _chain(file: Foreign, *at: str) -> list[str]:
     """Lowest priority first."""
-    ranked = []
+    ranked: list[tuple[float, int, str]] = []
     for index in file.members(*at):
         provider, model, priority = (
             file.take(*at, index, key) for key in ("provider", "model", "priority")
