@@ -17,7 +17,9 @@ settings.load_profile("quick")
 def home(tmp_path, monkeypatch):
     """Keeps every test from the user's files, keys, keyring and proxy."""
     for name in list(os.environ):
-        if name not in ("PATH", "LANG", "TMPDIR") and not name.startswith(("PYTEST", "TEST_")):
+        if name not in ("PATH", "LANG", "TMPDIR", "PYTHONPYCACHEPREFIX") and not name.startswith(
+            ("PYTEST", "TEST_")
+        ):
             monkeypatch.delenv(name)
     (tmp_path / "user").mkdir()
     monkeypatch.chdir(tmp_path / "user")
@@ -36,6 +38,24 @@ def home(tmp_path, monkeypatch):
 def provider():
     with Provider() as server:
         yield server
+
+
+@pytest.fixture
+def passphrase(monkeypatch):
+    monkeypatch.setenv("SHIFTGEAR_PASSPHRASE", "correct horse")
+
+
+@pytest.fixture
+def use_keyring(monkeypatch, tmp_path):
+    """Call it with a class of support.keyrings, for spawned commands. Returns its file."""
+
+    def use(name="Capped"):
+        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent))
+        monkeypatch.setenv("PYTHON_KEYRING_BACKEND", f"support.keyrings.{name}")
+        monkeypatch.setenv("TEST_KEYRING_FILE", str(tmp_path / "keyring.json"))
+        return tmp_path / "keyring.json"
+
+    return use
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ import termios
 from dataclasses import dataclass
 from pathlib import Path
 
+import pexpect
 from typer.testing import CliRunner
 
 from shiftgear.cli.app import app
@@ -31,6 +32,12 @@ class Result:
     def json(self):
         assert self.code == 0, self.err
         return json.loads(self.out)
+
+    @property
+    def ok(self):
+        """What it printed, having succeeded."""
+        assert self.code == 0, self.err
+        return self.out.strip()
 
     @property
     def lines(self):
@@ -82,9 +89,10 @@ class Home:
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen([EXECUTABLE, *map(str, arguments)], text=True, **pipes | settings)
 
-    def spawn(self, *arguments, **settings):
+    def spawn(self, *arguments, input=None, **settings):
         """In a process of its own."""
-        return finish(self.start(*arguments, **settings))
+        piped = {} if input is None else {"stdin": subprocess.PIPE}
+        return finish(self.start(*arguments, **piped | settings), input)
 
     def shell(self, script):
         done = subprocess.run(
@@ -110,6 +118,10 @@ class Home:
         os.close(ours)
         return Result(process.wait(), shown.decode(), "")
 
+    def converse(self, *arguments):
+        """On a terminal, to be typed at."""
+        return pexpect.spawn(EXECUTABLE, list(arguments), encoding="utf-8", timeout=60)
+
     def cooldowns(self):
         return self.run("cooldowns", "--json").json
 
@@ -120,9 +132,9 @@ class Home:
         return b"".join(file.read_bytes() for file in self.path.rglob("*") if file.is_file())
 
 
-def finish(process):
+def finish(process, input=None):
     try:
-        out, err = process.communicate(timeout=120)
+        out, err = process.communicate(input, timeout=120)
     finally:
         process.kill()
     return Result(process.returncode, out, err)
