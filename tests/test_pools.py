@@ -10,7 +10,12 @@ from support.home import EASY, SECRETS, finish
 from support.replies import Say, as_json, error
 
 A, B, C = SECRETS["a"], SECRETS["b"], "canary-cccc-third"
-PROFILES = '[profiles.work]\ncredentials = { local = ["B", "c"] }\n[profiles.home]\ncredentials.local = ["a"]\n'
+PROFILES = """
+[profiles.work]
+credentials = { local = ["B", "c"] }
+[profiles.home]
+credentials.local = ["a"]
+"""
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,5 @@
 """`shiftgear log`."""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -9,7 +8,7 @@ from shiftgear.base.errors import UsageError
 from shiftgear.base.terms import KINDS, TIERS
 from shiftgear.base.text import counted
 from shiftgear.cli import terminal
-from shiftgear.cli.options import JsonFlag, command_group, one_of
+from shiftgear.cli.options import JsonFlag, YesFlag, command_group, one_of
 from shiftgear.cli.period import SinceOption, TagFilter, UntilOption, period
 
 app = command_group()
@@ -146,10 +145,10 @@ def clear(
     before: Annotated[
         str | None, _filter("--before", "WHEN", "Only what is older, as in 30d or 2026-12-01.")
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: YesFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Delete the logged decisions and calls. Sessions and cooldowns stay.
+    """Delete the logged decisions and calls. Sessions, labels and cooldowns stay.
 
     \b
     Example:
@@ -157,12 +156,12 @@ def clear(
     """
     from shiftgear.cli.context import open_state
     from shiftgear.cli.period import moment
+    from shiftgear.cli.questions import require_consent
     from shiftgear.state.log_search import clear_log
 
     cutoff = float("inf") if before is None else moment("--before", before)[0]
-    if not yes and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
-        part = f"the log from before {before}" if before else "the whole log"
-        typer.confirm(f"Delete {part}?", abort=True, err=True)
+    part = f"the log from before {before}" if before else "the whole log"
+    require_consent(f"Delete {part}?", yes)
     turns, calls = clear_log(open_state(), cutoff)
     if as_json:
         terminal.print_json({"turns": turns, "calls": calls})

@@ -70,7 +70,7 @@ def replay(
     from shiftgear.state.log_totals import Span
 
     span, router = Span(*period(since, until)), open_router(gear)
-    judging, other = Judging(router, judge_name), candidate and _candidate(candidate)
+    judging, other = Judging(router, judge_name), _candidate(candidate) if candidate else None
     found = _find(paths or [], agents, router.state)
     if html:
         _check_page(html, found)

@@ -49,9 +49,12 @@ def first_opinion(chain: Sequence[Seat], question: Question, *, explain: bool = 
     remote = tuple(seat for seat in chain if seat.models)
     if len(remote) == len(chain):
         return Opinion(None, remote)
+    from shiftgear.judges.adapted import current_adapter
     from shiftgear.judges.builtin import assess
 
     found = assess(question.prompt, question.history, explain=explain)
+    if adapter := current_adapter():
+        found = adapter.adjust(found, question.prompt)
     verdict = Verdict(
         judge=BUILTIN,
         version=found.version,

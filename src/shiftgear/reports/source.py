@@ -47,8 +47,8 @@ class Source:
 
     def lines(self) -> Generator[bytes, None, None]:
         with open(self.path, "rb", buffering=2**16) as file:
-            if file.peek().startswith(BOM_UTF8):
-                file.read(len(BOM_UTF8))
+            if file.read(len(BOM_UTF8)) != BOM_UTF8:
+                file.seek(0)
             read = file.readline
             while line := read(LONGEST_LINE):
                 self.number += 1

@@ -9,7 +9,10 @@ from shiftgear.state.database import State
 from shiftgear.state.log import Attempt, LoggedTurn, attempt_from, attempts_of, turn_from
 from shiftgear.state.log_totals import Span, where
 
-_MODEL = "(model = :model COLLATE NOCASE OR substr(model, instr(model, '/') + 1) = :model COLLATE NOCASE)"
+_MODEL = (
+    "(model = :model COLLATE NOCASE"
+    " OR substr(model, instr(model, '/') + 1) = :model COLLATE NOCASE)"
+)
 _CREDENTIAL = (
     "(credential = :credential COLLATE NOCASE"
     " OR substr(model, 1, instr(model, '/')) || credential = :credential COLLATE NOCASE)"

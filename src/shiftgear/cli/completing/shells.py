@@ -5,6 +5,7 @@ The first line of a reply says whether to offer files too. No shell evaluates th
 
 from shiftgear.cli.completing.candidates import ACTIVE, candidates
 
+_INSIDE_QUOTES = {"'": {"'": "'\\''"}, '"': {"!": '"\\!"'} | {c: f"\\{c}" for c in '"\\$`'}}
 _LISTING = "63"  # bash's COMP_TYPE when it shows candidates and inserts none
 
 
@@ -52,8 +53,8 @@ def split_line(line: str) -> tuple[list[str], str]:
 
 
 def _quoted(text: str, open_quote: str) -> str:
-    if open_quote == "'":
-        return text.replace("'", "'\\''")
-    if open_quote:
-        return "".join(f"\\{c}" if c in '"\\$`' else '"\\!"' if c == "!" else c for c in text)
-    return "".join(c if c.isalnum() or c in "-_./:@+=,%" else f"\\{c}" for c in text)
+    if not open_quote:
+        return "".join(c if c.isalnum() or c in "-_./:@+=,%" else f"\\{c}" for c in text)
+    inside = "".join(_INSIDE_QUOTES[open_quote].get(c, c) for c in text)
+    # Readline closes the quote itself, unless the text seems to have done so.
+    return inside + open_quote * inside.endswith(open_quote)

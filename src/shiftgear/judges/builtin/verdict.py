@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .conversation import Turn, follow
 from .model import Model, bundled_model
 
-_SURELY_FAST, _SURELY_SMART = 0.15, 0.8
+_SURELY_FAST, _SURELY_SMART = 0.15, 0.7
 _FAMILIAR = 0.9
 
 _LEVEL_REASONS = (
@@ -29,6 +29,8 @@ class Assessment(NamedTuple):
     evidence: tuple[tuple[str, float], ...]
     """With `explain`, what moved the verdict, in log-odds towards smart. Quotes the prompt."""
     version: str
+    explicit: bool = False
+    """Whether the prompt itself asks for depth or for speed."""
 
 
 def assess(
@@ -38,7 +40,6 @@ def assess(
     model = model or bundled_model()
     turn = follow(prompt, history, model)
     p_smart = turn.levels[2] + turn.levels[3]
-    is_clear = not _SURELY_FAST <= p_smart <= _SURELY_SMART
     evidence: tuple[tuple[str, float], ...] = ()
     if explain:
         from .evidence import find_evidence  # Few calls need it, and start-up time counts.
@@ -48,11 +49,18 @@ def assess(
         p_smart=p_smart,
         levels=turn.levels,
         orchestrate=turn.orchestrate > 0.5,
-        sure=is_clear and turn.familiarity >= _FAMILIAR and bool(turn.reading.features.tokens),
+        sure=is_clear(p_smart)
+        and turn.familiarity >= _FAMILIAR
+        and bool(turn.reading.features.tokens),
         reason=_reason(turn, p_smart),
         evidence=evidence,
         version=model.version,
+        explicit=bool(turn.reading.asks_for),
     )
+
+
+def is_clear(p_smart: float) -> bool:
+    return not _SURELY_FAST <= p_smart <= _SURELY_SMART
 
 
 def _reason(turn: Turn, p_smart: float) -> str:

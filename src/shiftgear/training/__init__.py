@@ -1,0 +1,1 @@
+"""Correcting, measuring and adapting the judge."""

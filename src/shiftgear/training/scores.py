@@ -1,0 +1,128 @@
+"""How good a judge's verdicts are."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from shiftgear.base import intervals
+from shiftgear.base.intervals import Estimate
+from shiftgear.base.terms import GEARS, Gear
+from shiftgear.config.schema import Routing
+from shiftgear.routing.policy import threshold, wanted_tier
+from shiftgear.training.examples import Example
+
+_RESAMPLES = 400
+_BINS = 10
+
+Case = tuple[float, bool, float]  # p_smart, whether it needed smart, and the gain from smart
+
+
+class GearScore(Struct):
+    threshold: float
+    missed: Estimate | None  # of the prompts that needed smart, those sent to fast
+    wasted: Estimate | None  # of the others, those sent to smart
+
+
+class Bin(Struct):
+    low: float
+    high: float
+    rows: int
+    mean_p_smart: float
+    observed: Estimate | None
+
+
+class Scores(Struct):
+    rows: int
+    smart_rows: int
+    auc: Estimate | None
+    brier: Estimate | None
+    apgr: Estimate | None
+    gears: dict[Gear, GearScore]
+    calibration: list[Bin]
+
+
+def score(judged: Sequence[tuple[Example, float]], routing: Routing) -> Scores:
+    cases = sorted((p_smart, each.smart, each.gain or 0.0) for each, p_smart in judged)
+    has_outcomes = all(each.gain is not None for each, _ in judged)
+    brier = intervals.mean([(p_smart - smart) ** 2 for p_smart, smart, _ in cases])
+    auc, apgr = _bootstrapped(cases, [_auc, _apgr if has_outcomes else lambda _: None])
+    return Scores(
+        len(cases),
+        sum(smart for _, smart, _ in cases),
+        auc,
+        brier and replace(brier, low=max(brier.low, 0), high=min(brier.high, 1)),
+        apgr,
+        {gear: _gear_score(cases, replace(routing, gear=gear)) for gear in GEARS},
+        [
+            _bin(index, list(members))
+            for index, members in groupby(cases, lambda case: min(int(case[0] * _BINS), _BINS - 1))
+        ],
+    )
+
+
+Tie = tuple[int, int, float]  # rows with one p_smart: how many, how many smart, and their gain
+
+
+def _auc(ties: Sequence[Tie]) -> float | None:
+    below = wins = 0.0
+    for rows, smart, _ in ties:
+        wins += smart * (below + (rows - smart) / 2)
+        below += rows - smart
+    pairs = below * sum(smart for _, smart, _ in ties)
+    return wins / pairs if pairs else None
+
+
+def _apgr(ties: Sequence[Tie]) -> float | None:
+    """A row's gain is recovered at every budget that reaches down to its rank."""
+    below = recovered = 0.0
+    for rows, _, gain in ties:
+        recovered += gain * (below + rows / 2)
+        below += rows
+    lead = sum(gain for *_, gain in ties)
+    return recovered / below / lead if lead > 1e-9 else None
+
+
+def _ties(counted: dict[Case, int]) -> list[Tie]:
+    totals: dict[float, Tie] = {}
+    for (p_smart, smart, gain), count in counted.items():
+        before = totals.get(p_smart, (0, 0, 0.0))
+        totals[p_smart] = (before[0] + count, before[1] + count * smart, before[2] + count * gain)
+    return [totals[p_smart] for p_smart in sorted(totals)]
+
+
+def _bootstrapped(
+    cases: Sequence[Case], figures: Sequence[Callable[[Sequence[Tie]], float | None]]
+) -> list[Estimate | None]:
+    chance, whole = random.Random(0), _ties(Counter(cases))
+    draws: list[list[float]] = [[] for _ in figures]
+    for _ in range(_RESAMPLES):
+        sample = _ties(Counter(chance.choices(cases, k=len(cases))))
+        for figure, drawn in zip(figures, draws, strict=True):
+            if (value := figure(sample)) is not None:
+                drawn.append(value)
+    found: list[Estimate | None] = []
+    for figure, drawn in zip(figures, map(sorted, draws), strict=True):
+        value, tail = figure(whole), len(drawn) // 40
+        found.append(
+            None if value is None else intervals.estimate(value, drawn[tail], drawn[~tail])
+        )
+    return found
+
+
+def _gear_score(cases: Sequence[Case], routing: Routing) -> GearScore:
+    sent = Counter((smart, wanted_tier(p_smart, routing)) for p_smart, smart, _ in cases)
+    return GearScore(
+        round(threshold(routing), 4),
+        intervals.share(sent[True, "fast"], sent[True, "fast"] + sent[True, "smart"]),
+        intervals.share(sent[False, "smart"], sent[False, "fast"] + sent[False, "smart"]),
+    )
+
+
+def _bin(index: int, cases: Sequence[Case]) -> Bin:
+    expected = round(sum(case[0] for case in cases) / len(cases), 4)
+    observed = intervals.share(sum(case[1] for case in cases), len(cases))
+    return Bin(index / _BINS, (index + 1) / _BINS, len(cases), expected, observed)
