@@ -19,12 +19,30 @@ class Turn(NamedTuple):
         return datetime.fromtimestamp(START + self.after, UTC).isoformat().replace("+00:00", "Z")
 
 
+def _tool_call(name):
+    return {"type": "tool_use", "id": f"tool-{name}", "name": "Read", "input": {"path": "/p/a.py"}}
+
+
+_ENVELOPE = {
+    "parentUuid": None,
+    "isSidechain": False,
+    "userType": "external",
+    "entrypoint": "cli",
+    "cwd": "/p",
+    "version": "2.1.358",
+    "gitBranch": "main",
+}
+_USAGE_DETAILS = {
+    "cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 0},
+    "server_tool_use": {"web_search_requests": 0, "web_fetch_requests": 0},
+    "service_tier": "standard",
+}
+
+
 def claude_code(session, turns, model="big"):
     def line(kind, uuid, turn, message, **more):
         head = {"type": kind, "uuid": uuid, "sessionId": session, "timestamp": turn.time}
-        return (
-            head | {"isSidechain": False, "cwd": "/p", "message": {"role": kind} | message} | more
-        )
+        return head | _ENVELOPE | {"message": {"role": kind} | message} | more
 
     yield {"type": "permission-mode", "sessionId": session}
     for turn in turns:
@@ -33,12 +51,15 @@ def claude_code(session, turns, model="big"):
         for number, (fresh, read, written, output) in enumerate(turn.usages):
             name = f"{turn.id}-{number}"
             usage = {"input_tokens": fresh, "cache_read_input_tokens": read}
-            usage |= {"cache_creation_input_tokens": written}
+            usage |= {"cache_creation_input_tokens": written} | _USAGE_DETAILS
             for so_far in (1, output):  # a line for each block, and no request id
                 reply = {"id": name, "model": model, "usage": usage | {"output_tokens": so_far}}
-                yield line("assistant", f"{name}-{so_far}", turn, reply | {"content": []})
+                yield line(
+                    "assistant", f"{name}-{so_far}", turn, reply | {"content": [_tool_call(name)]}
+                )
             result = [{"type": "tool_result", "content": turn.tool_output}]
-            yield line("user", f"r{name}", turn, {"content": result})
+            again = {"file": {"content": turn.tool_output}, "usage": usage}
+            yield line("user", f"r{name}", turn, {"content": result}, toolUseResult=again)
 
 
 def codex(session, turns, model="big"):
@@ -58,6 +79,9 @@ def codex(session, turns, model="big"):
             yield line("token_usage_record", turn, response_id=f"{turn.id}-{number}", usage=usage)
             totals = {"total_token_usage": usage, "last_token_usage": usage}
             yield line("event_msg", turn, type="token_count", info=totals)
+            yield line("response_item", turn, **_tool_call(number) | {"type": "function_call"})
+            done = {"type": "CommandExecution", "id": "c", "aggregated_output": turn.tool_output}
+            yield line("event_msg", turn, type="item_completed", item=done)
             yield line("response_item", turn, type="function_call_output", output=turn.tool_output)
 
 
@@ -72,7 +96,9 @@ def pi(session, turns, model="big"):
         for number, counts in enumerate(turn.usages):
             name = f"{turn.id}-{number}"
             usage = dict(zip(("input", "cacheRead", "cacheWrite", "output"), counts, strict=True))
-            yield line(name, turn, role="assistant", model=model, responseId=name, usage=usage)
+            usage["cost"] = dict.fromkeys((*usage, "total"), 0.0)
+            reply = {"model": model, "responseId": name, "content": [_tool_call(name)]}
+            yield line(name, turn, role="assistant", stopReason="toolUse", usage=usage, **reply)
             yield line(f"r{name}", turn, role="toolResult", content=turn.tool_output)
 
 

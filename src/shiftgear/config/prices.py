@@ -39,11 +39,12 @@ class Listing(Struct, frozen=True):
     context: int | None = None
     periods: tuple[Period, ...] = ()
 
+    def steps(self, at: float) -> list[tuple[int, Price]]:
+        in_force = [each for each in self.periods if each.holds(at)] or self.periods[:1]
+        return in_force[-1].steps if in_force else []
+
     def price(self, at: float, prompt_tokens: int = 0) -> Price | None:
-        if not self.periods:
-            return None
-        period = next((each for each in reversed(self.periods) if each.holds(at)), self.periods[0])
-        return next(price for above, price in reversed(period.steps) if prompt_tokens > above)
+        return next((p for above, p in reversed(self.steps(at)) if prompt_tokens > above), None)
 
 
 class _Cache(Struct):

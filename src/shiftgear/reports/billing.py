@@ -29,20 +29,20 @@ class Billing:
         actual, usage = self._actual(call), call.usage
         if usage is None:
             return [actual, None, None, *(None if lane.tariff else actual for lane in lanes)]
-        logged = self._tariffs.of(call)
-        known = {tariff: tariff.cost(usage, call.at) for tariff in (self._smart, self._fast)}
-        costs: Costs = [actual]
-        for tariff in (self._smart, self._fast, *(lane.tariff for lane in lanes)):
-            if tariff is None:
-                costs.append(actual)
-                continue
-            cost = known[tariff] if tariff in known else tariff.cost(usage, call.at)
-            if cost is None and tariff.stem == logged.stem:
-                cost = actual
-            if cost is None:
-                self._tally.unpriced_models.add(tariff.name)
-            costs.append(cost)
+        known: dict[Tariff | None, float | None] = {None: actual}
+        costs = [actual]
+        for tariff in (self._smart, self._fast, *[lane.tariff for lane in lanes]):
+            if tariff and tariff not in known:
+                cost = tariff.cost(usage, call.at)
+                known[tariff] = self._unpriced(tariff, call, actual) if cost is None else cost
+            costs.append(known[tariff])
         return costs
+
+    def _unpriced(self, tariff: Tariff, call: Call, actual: float | None) -> float | None:
+        if actual is not None and tariff.stem == self._tariffs.of(call).stem:
+            return actual
+        self._tally.unpriced_models.add(tariff.name)
+        return None
 
     def _actual(self, call: Call) -> float | None:
         """Our own log has the last word. An agent's yields to the user's price."""

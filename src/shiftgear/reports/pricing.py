@@ -9,6 +9,10 @@ from shiftgear.config.catalogue import Catalogue, Model
 from shiftgear.config.prices import Listing, Period, look_up
 from shiftgear.reports.events import Call
 
+_STRETCH_S = 900  # prices change only on a quarter of an hour
+_MILLION = 10**6
+_A_MILLION_OF_EACH = [Usage(**{name: _MILLION}) for name in Usage.__struct_fields__]
+
 
 def listing_for(model: Model) -> Listing:
     """Every price that `Catalogue.price` can give for the model."""
@@ -32,12 +36,22 @@ class Tariff:
         self.stem = stem(name)
         self.is_users = is_users
         self._listing = listing
-        steps = [price for period in listing.periods for _, price in period.steps]
-        self._only = steps[0] if len(steps) == 1 else None
+        self._stretch = -1.0
+        self._steps: list[tuple[int, tuple[float, ...]]] = []
 
     def cost(self, usage: Usage, at: float) -> float | None:
-        price = self._only or self._listing.price(at, usage.prompt_tokens)
-        return price.cost(usage) if price else None
+        if at // _STRETCH_S != self._stretch:
+            self._stretch = at // _STRETCH_S
+            steps = reversed(self._listing.steps(at))
+            self._steps = [
+                (above, tuple(map(price.cost, _A_MILLION_OF_EACH))) for above, price in steps
+            ]
+        fresh, read, written = usage.input, usage.cache_read, usage.cache_write
+        for above, rates in self._steps:
+            if fresh + read + written > above:
+                total = fresh * rates[0] + read * rates[1] + written * rates[2]
+                return (total + usage.output * rates[3]) / _MILLION
+        return None
 
 
 class Tariffs:

@@ -1,6 +1,7 @@
 """Judge a message together with the turns that it continues: the rubric's second rule."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import exp
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ _SHORT_REPLY_LETTERS = 10
 _UNSEEN_REPLY = 0.14
 # Even a turn that continues another hints at its own level: "go on, and prove it".
 _OWN_WORDS = 0.3
+_LONGEST_KEPT = 2000
+_read_lately = lru_cache(maxsize=32)(read)
 _NO_IDEA = (0.25, 0.25, 0.25, 0.25)
 
 
@@ -30,13 +33,13 @@ class Turn(NamedTuple):
 
 
 def follow(prompt: str, history: Sequence[str], model: Model) -> Turn:
-    readings = [read(prompt, model)]
+    readings = [_read(prompt, model)]
     influence = 1.0
     for message in reversed(history[-_REMEMBERED_TURNS:]):
         influence *= _leaning(readings[-1])
         if influence < _LEAST_INFLUENCE:
             break
-        readings.append(read(message, model))
+        readings.append(_read(message, model))
     turn = _alone(readings.pop())
     while readings:
         turn = _after(turn, readings.pop())
@@ -44,6 +47,11 @@ def follow(prompt: str, history: Sequence[str], model: Model) -> Turn:
         levels = _tilt(turn.levels, turn.reading.levels, _OWN_WORDS * turn.inherited)
         return turn._replace(levels=blend(levels, _NO_IDEA, _UNSEEN_REPLY * turn.inherited))
     return turn
+
+
+def _read(message: str, model: Model) -> Reading:
+    """Each turn of a conversation is read again as the history of the next."""
+    return (_read_lately if len(message) <= _LONGEST_KEPT else read)(message, model)
 
 
 def one_level_up(levels: Levels) -> Levels:

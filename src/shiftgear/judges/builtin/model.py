@@ -12,6 +12,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from operator import lshift
 from typing import NamedTuple
 from zlib import crc32
 
@@ -49,6 +50,12 @@ class Scores(NamedTuple):
 
 _HEADS = len(Scores._fields)
 _ROW = struct.Struct(f"<{_HEADS}h")
+_LANES = struct.Struct(f"<{_HEADS}Q")
+_LANE_STARTS = range(0, 64 * _HEADS, 64)
+_KNOWN = 1 << (64 * _HEADS + 1)  # above every lane, so that no known row is 0
+_MIDDLE = 1 << 63  # added to a lane, it keeps a negative sum from borrowing from the next
+_MIDDLES = sum(_MIDDLE << start for start in _LANE_STARTS)
+_FINE = 1 << 30  # a feature's value is rounded to one part in this
 
 
 class Calibration(NamedTuple):
@@ -63,20 +70,24 @@ def feature_key(name: str) -> int:
     return crc32(name.encode(errors="replace"))
 
 
-class _Rows(dict[str, bytes]):
-    """Packed weights by feature name, found on first use; empty for an unknown feature."""
+class _Rows(dict[str, int]):
+    """Weights by feature name, found on first use; 0 for an unknown feature.
+
+    A row is one integer with a 64-bit lane for each head, so one addition sums every head.
+    """
 
     def __init__(self, keys: Sequence[int], weights: memoryview) -> None:
         self.sorted_keys = keys
         self.weights = weights
 
-    def __missing__(self, name: str) -> bytes:
+    def __missing__(self, name: str) -> int:
         if len(self) >= _REMEMBERED_FEATURES:
             self.clear()
-        key, keys = feature_key(name), self.sorted_keys
+        key, keys, row = feature_key(name), self.sorted_keys, 0
         at = bisect_left(keys, key)
-        known = at < len(keys) and keys[at] == key
-        row = bytes(self.weights[at * _ROW.size : (at + 1) * _ROW.size]) if known else b""
+        if at < len(keys) and keys[at] == key:
+            steps = _ROW.unpack_from(self.weights, at * _ROW.size)
+            row = sum(map(lshift, steps, _LANE_STARTS)) + _KNOWN
         self[name] = row
         return row
 
@@ -141,13 +152,10 @@ class Model:
         return bool(self._rows[name])
 
     def score(self, groups: Iterable[Group]) -> Scores:
-        totals = [0.0] * _HEADS
         find = self._rows.__getitem__
-        for _, value, names in groups:
-            steps = _little_endian("h", b"".join(map(find, names)))
-            for head in range(_HEADS):
-                totals[head] += value * sum(steps[head::_HEADS])
-        return Scores(*[total / _STEPS_PER_UNIT for total in totals])
+        total = sum([round(value * _FINE) * sum(map(find, names)) for _, value, names in groups])
+        lanes = _LANES.unpack(((total + _MIDDLES) % _KNOWN).to_bytes(_LANES.size, "little"))
+        return Scores(*[(lane - _MIDDLE) / (_FINE * _STEPS_PER_UNIT) for lane in lanes])
 
 
 @cache
