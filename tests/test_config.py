@@ -33,7 +33,10 @@ from shiftgear.config.schema import Config
         ('[providers.mine]\nchat = "localhost:80"', "providers.mine.chat must be an http"),
         ('[providers.openai]\napi_key = "topsecret"', "holds no secret"),
         ('[providers.openai]\nkeys = [{ name = "a", env = "topsecret-1" }]', "keys[0].env must be"),
-        ('[providers.openai]\nkeys = [{ name = "a" }, { name = "A" }]', "two keys or accounts are named 'a'"),
+        (
+            '[providers.openai]\nkeys = [{ name = "a" }, { name = "A" }]',
+            "two keys or accounts are named 'a'",
+        ),
         ("[providers.openai]\n[providers.OpenAI]", "used twice"),
         ("[routing]\n[Routing]", "given twice"),
         ("version = 2", "a later shiftgear"),

@@ -1,32 +1,16 @@
 """The real agents through `run`, and the vendors' SDKs through `serve`."""
 
-import json
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
+from support.agents import CODEX_EXEC, CODEX_QUIET, reading
 from support.gateway import TOKEN, WIRES, serving
 from support.home import EASY, SECRETS
 from support.replies import Say, error
 
 pytestmark = pytest.mark.real
 
-QUIET = """CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING
-DISABLE_AUTOUPDATER CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL PI_OFFLINE"""
-CODEX_QUIET = """
-check_for_update_on_startup = false
-analytics.enabled = false
-feedback.enabled = false
-otel.metrics_exporter = "none"
-[features]
-plugins = false
-remote_plugin = false
-apps = false
-daemon_updates = false
-daemon_auto_start = false
-"""
-CODEX_EXEC = ["exec", "--skip-git-repo-check", "--sandbox", "danger-full-access"]
 CASES = [
     ("claude", "messages", ["-p"]),
     ("codex", "responses", CODEX_EXEC),
@@ -35,33 +19,10 @@ CASES = [
 ]
 
 
-@pytest.fixture
-def own_files(provider, monkeypatch):
-    """Each agent's own settings, which point past the gateway, straight at the provider."""
-    monkeypatch.setenv("PATH", os.environ["TEST_AGENTS_PATH"], prepend=os.pathsep)
-    for name in QUIET.split():
-        monkeypatch.setenv(name, "1")
-    direct = {"ANTHROPIC_BASE_URL": provider.url[:-3], "ANTHROPIC_AUTH_TOKEN": "direct"}
-    codex = f'model_providers.own = {{ name = "own", base_url = "{provider.url}" }}'
-    files = {
-        Path.home() / ".claude/settings.json": json.dumps({"env": direct}),
-        Path.home() / ".codex/config.toml": f'model_provider = "own"\n{codex}{CODEX_QUIET}',
-        Path.home() / ".pi/agent/models.json": '{"providers": {}}',
-    }
-    for path, text in files.items():
-        path.parent.mkdir(parents=True)
-        path.write_text(text)
-    return files
-
-
 def script_a_tool_call(provider, agent):
     note = Path("note.txt").resolve()
     note.write_text("the-note-says-pelican\n")
-    call = {
-        "claude": ("Read", {"file_path": str(note)}),
-        "codex": ("exec_command", {"cmd": f"cat {note}"}),
-        "pi": ("read", {"path": str(note)}),
-    }[agent]
+    call = reading(agent, note)
 
     def answer(seen):
         if seen.key != SECRETS["b"]:

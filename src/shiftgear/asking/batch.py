@@ -76,7 +76,7 @@ class Batch:
     def _reachable(self) -> list[Model]:
         catalogue, demands = self._router.catalogue, self._settings.demands
         if demands.model:
-            return [demands.model]
+            return catalogue.models(demands.model.title)
         tiers = (demands.tier,) if demands.tier else TIERS
         return [m for tier in tiers for level in LEVELS for m in catalogue.chain(tier, level)]
 

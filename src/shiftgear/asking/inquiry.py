@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from shiftgear.advisors.answering import Conversation
 from shiftgear.asking.settings import AskSettings
 from shiftgear.base.errors import ShiftgearError
 from shiftgear.base.redact import redact
@@ -16,9 +18,13 @@ from shiftgear.dispatch.call import Answer, ConversationCall
 from shiftgear.judges.verdict import Question
 from shiftgear.protocols.conversation import Image, Message, Request
 from shiftgear.routing.decision import Decision
+from shiftgear.routing.policy import wanted_tier
 from shiftgear.routing.router import Router
 from shiftgear.routing.turn import Turn, TurnRequest
 from shiftgear.state import sessions
+
+if TYPE_CHECKING:
+    from shiftgear.asking.orchestration import Delegation, Orchestration
 
 ASSUMED_OUTPUT_TOKENS = 500
 _TOKENS_AN_IMAGE = 1500
@@ -41,6 +47,7 @@ class Estimate(Struct, frozen=True):
 class Inquiry:
     def __init__(self, router: Router, settings: AskSettings, question: Question) -> None:
         self.settings = settings
+        self.delegation: Delegation | None = None
         self._router = router
         prompt = "\n\n".join(filter(None, (question.prompt, settings.attached)))
         self._message = Message("user", self._as_sent(prompt), settings.images)
@@ -65,6 +72,9 @@ class Inquiry:
         )
         self.turn = Turn(router, request)
         self.turn.ledger.budget = settings.budget
+        self._conversation = Conversation(
+            self.turn, settings.watcher, wait=settings.wait, timeout=settings.timeout
+        )
 
     @property
     def request(self) -> Request:
@@ -92,7 +102,16 @@ class Inquiry:
     async def answer(
         self, decision: Decision, on_text: Callable[[str], None] | None = None
     ) -> Answer:
-        answer = await self._ask(decision, self.request, on_text)
+        request, orchestration = self.request, self._orchestration(decision)
+        if orchestration:
+            self.delegation = orchestration.report
+            async with self.turn.noting_failure():
+                if work := await orchestration.delegate(request):
+                    asked = replace(
+                        request.messages[-1], text=f"{request.messages[-1].text}\n\n{work}"
+                    )
+                    request = replace(request, messages=(*request.messages[:-1], asked))
+        answer = await self._conversation.answer(decision, request, on_text)
         try:
             self._require_whole(answer)
             if self.settings.schema:
@@ -101,7 +120,23 @@ class Inquiry:
             await self.turn.fail(error)
             raise
         await self.remember(answer.reply.text)
+        if orchestration:
+            await orchestration.audit(self._message.text, answer.reply.text)
         return answer
+
+    def _orchestration(self, decision: Decision) -> "Orchestration | None":
+        config, verdict, wanted = self._router.config, decision.verdict, self.settings.orchestrate
+        if wanted is None and config.flows.orchestrate and verdict and config.tiers.fast:
+            # By the verdict, since a session can sit on smart through an easy turn.
+            is_smart = wanted_tier(verdict.p_smart, config.routing) == decision.tier == "smart"
+            wanted = verdict.orchestrate and is_smart and not decision.demands.forced
+        if not wanted:
+            return None
+        from shiftgear.asking.orchestration import Orchestration
+
+        return Orchestration(
+            self.turn, decision, self.settings.wait, self.settings.watcher.progress
+        )
 
     async def remember(self, answer: str) -> None:
         """Add the exchange to the session's conversation, if there is one."""
@@ -118,12 +153,6 @@ class Inquiry:
 
     def _as_sent(self, text: str) -> str:
         return redact(text, self._router.pools.variable_secrets) if self.settings.redact else text
-
-    async def _ask(
-        self, decision: Decision, request: Request, on_text: Callable[[str], None] | None = None
-    ) -> Answer:
-        call, settings = ConversationCall(request, on_text), self.settings
-        return await self.turn.answer(decision, call, wait=settings.wait, timeout=settings.timeout)
 
     def _require_whole(self, answer: Answer) -> None:
         """An answer cut at the user's own cap is what they asked for, unless nothing is left."""
@@ -145,7 +174,9 @@ class Inquiry:
             complaint = f"That is not valid: {problem}. Reply with only the corrected JSON."
             retry = (Message("assistant", answer.reply.text), Message("user", complaint))
             self._router.notify(f"The answer does not fit the schema: {problem}; asking once more.")
-            answer = await self._ask(decision, replace(request, messages=request.messages + retry))
+            answer = await self._conversation.answer(
+                decision, replace(request, messages=request.messages + retry)
+            )
             if problem := schema.problem_with(unfenced(answer.reply.text)):
                 raise UnfitAnswerError(
                     "schema",

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from shiftgear.advisors.watcher import Watcher
 from shiftgear.dispatch.call import Budget
 from shiftgear.protocols.conversation import Image
 from shiftgear.routing.decision import Demands
@@ -27,3 +28,5 @@ class AskSettings(Struct, frozen=True, kw_only=True):
     redact: bool = False
     schema: "AnswerSchema | None" = None
     budget: Budget | None = None
+    orchestrate: bool | None = None  # None: as the config and the judge say
+    watcher: Watcher = Watcher()

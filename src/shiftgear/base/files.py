@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing files so that a crash spoils nothing."""
 
 import os
 from collections.abc import Iterable
@@ -21,3 +21,9 @@ def write_atomically(
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def append_privately(path: Path, content: bytes) -> None:
+    """In one write, so that the lines of two processes do not mix."""
+    with open(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
+        file.write(content)

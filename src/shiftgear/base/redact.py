@@ -4,7 +4,7 @@ Every pattern starts at a boundary and never rescans what it passed, so time is 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 MASK = "<redacted>"
@@ -19,6 +19,11 @@ _VALUE = (
     r"""(?:"{3}(?s:.*?)(?:"{3}|\Z)|\\"(?:[^\\\n]|\\[^"\n])*+(?:\\")?"""
     r"""|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`[^`\n]*+`?"""
     r"""|[“‘「][^”’」\n]*+[”’」]?|[^\s，。；]++)"""
+)
+_CODE = (
+    r"(?i)\$[{(a-z_]|\{|f?[\"']{2}(?![\"'])|[a-z_][\w.]{0,80}+[(\[]"
+    r"|(?:none|null|nil|true|false|str|string|int|bool|bytes|await|new|token|key|password|secret"
+    r"|[a-z]{0,40}+[._][a-z_.]{0,80}+)(?:[,;:)\]]|\Z)"
 )
 _OCTET = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
 _HEX = r"[0-9A-Fa-f]{1,4}"
@@ -51,7 +56,7 @@ _NAMED_VALUE = (
 
 # (lower-case words of which one must occur, pattern, replacement). The words spare most prompts
 # the cost of compiling most patterns.
-_Rule = tuple[str, str, str]
+_Rule = tuple[str, str, str | Callable[[re.Match[str]], str]]
 _AFTER_NAME = rf"\1{MASK}"
 _SHAPES: tuple[_Rule, ...] = (
     ("-----begin", _PEM, MASK),
@@ -101,17 +106,34 @@ def _apply(rules: tuple[_Rule, ...], text: str) -> str:
     return text
 
 
-def redact_known_shapes(text: str) -> str:
+def redact_known_shapes(text: str, known: Iterable[str] = ()) -> str:
     """Mask only what cannot be anything but a secret, which leaves ordinary sentences whole."""
-    return _apply(_SHAPES, text)
+    return _apply(_SHAPES, _without(known, text))
 
 
 def redact_secrets(text: str, known: Iterable[str] = ()) -> str:
     """Mask whatever looks like a secret, and each of the `known` secrets whatever its looks."""
+    return _apply(_SECRETS, _without(known, text))
+
+
+def redact_sparing_code(text: str, known: Iterable[str] = ()) -> str:
+    """Like `redact_secrets`, but `token = read_token()` stays, for text that may yet be run."""
+
+    def mask_if_literal(match: re.Match[str]) -> str:
+        return match[0] if re.match(_CODE, match[0][len(match[1]) :]) else match[1] + MASK
+
+    rules = tuple(
+        (words, pattern, mask_if_literal if pattern in (_NAMED_VALUE, _HEADER) else replacement)
+        for words, pattern, replacement in _SECRETS
+    )
+    return _apply(rules, _without(known, text))
+
+
+def _without(known: Iterable[str], text: str) -> str:
     for secret in known:
         if len(secret) >= _FRAGMENT:
             text = text.replace(secret, MASK)
-    return _apply(_SECRETS, text)
+    return text
 
 
 def redact(text: str, known: Iterable[str] = ()) -> str:

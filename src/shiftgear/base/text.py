@@ -64,3 +64,12 @@ def unfenced(reply: str) -> str:
     if len(text) >= 6 and text.startswith("```") and text.endswith("```"):
         text = text[7 if text[3:7].lower() == "json" else 3 : -3].strip()
     return text
+
+
+def shortened(text: str, limit: int) -> str:
+    """Without its middle, if it takes more than `limit` bytes."""
+    data, gap = text.encode(errors="replace"), "\n[… cut …]\n"
+    if len(data) <= limit:
+        return text
+    half = max(limit - len(gap.encode()), 2) // 2
+    return data[:half].decode(errors="ignore") + gap + data[-half:].decode(errors="ignore")

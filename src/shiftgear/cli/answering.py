@@ -65,7 +65,8 @@ def answer_one(inquiry: Inquiry, output: Path | None, as_json: bool) -> None:
     finally:
         screen.close()
     if as_json:
-        deliver(terminal.json_line(answer_fields(turn, decision, answer)), output)
+        delegated = {"orchestration": inquiry.delegation} if inquiry.delegation else {}
+        deliver(terminal.json_line(answer_fields(turn, decision, answer) | delegated), output)
     elif held_back:
         deliver(answer.reply.text, output)
     if answer.reply.finish == "length":

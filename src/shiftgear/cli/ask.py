@@ -38,7 +38,10 @@ def ask(
         str | None, typer.Option("--tier", metavar="TIER", help="Force fast or smart.")
     ] = None,
     model: Annotated[
-        str | None, typer.Option("--model", "-m", metavar="MODEL", help="Force PROVIDER/MODEL.")
+        str | None,
+        typer.Option(
+            "--model", "-m", metavar="MODEL", help="Force PROVIDER/MODEL, or an advisor name."
+        ),
     ] = None,
     effort: Annotated[
         str | None, typer.Option("--effort", metavar="EFFORT", help=f"Force {', '.join(EFFORTS)}.")
@@ -100,6 +103,14 @@ def ask(
     tag: Annotated[
         str | None, typer.Option("--tag", metavar="TAG", help="Mark the calls for log and stats.")
     ] = None,
+    orchestrate: Annotated[
+        bool | None,
+        typer.Option(
+            "--orchestrate/--no-orchestrate",
+            help="Smart plans and reviews, and fast does the parts. It costs several calls.",
+            show_default=False,
+        ),
+    ] = None,
     no_stdin: Annotated[bool, typer.Option("-n", "--no-stdin", help="Leave stdin alone.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -114,6 +125,7 @@ def ask(
     from shiftgear.asking.attachments import read_attachments
     from shiftgear.asking.inquiry import Inquiry
     from shiftgear.asking.settings import AskSettings
+    from shiftgear.cli.advisor_view import watcher
     from shiftgear.cli.answering import answer_one, estimate_one
     from shiftgear.cli.context import open_router
     from shiftgear.cli.prompt_input import argument_text, label, read_prompt
@@ -132,6 +144,10 @@ def ask(
         wait = min(_USUAL_WAIT_S, timeout or _USUAL_WAIT_S)
     judge_name = judge_name or (None if batch is None else "builtin")
     router = open_router(gear, credential)
+    if orchestrate:
+        if (tier or model or "smart").lower() == "fast" or not router.config.tiers.fast:
+            raise UsageError("--orchestrate needs a fast tier for its workers, and smart to lead.")
+        tier = tier or (None if model else "smart")
     settings = AskSettings(
         demands=_demands(router, tier, model, effort),
         judges=(judge_name,) if judge_name else None,
@@ -147,6 +163,8 @@ def ask(
         redact=redact,
         schema=_schema(schema) if schema else None,
         budget=None if max_cost is None else Budget(max_cost),
+        orchestrate=orchestrate,
+        watcher=watcher(quiet=batch is not None),
     )
     if batch is not None:
         from shiftgear.cli.ask_batch import ask_batch

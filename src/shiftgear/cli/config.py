@@ -158,7 +158,7 @@ def show(as_json: JsonFlag = False) -> None:
 def trust(
     revoke: Annotated[bool, typer.Option("--revoke", help="Ignore the file again.")] = False,
 ) -> None:
-    """Let this project's .shiftgear.toml count, until it next changes.
+    """Let this project's .shiftgear.toml and agents count, until they next change.
 
     \b
     Example:
@@ -171,18 +171,21 @@ def trust(
     from shiftgear.config.profiles import profile_named
     from shiftgear.config.schema import Config
 
-    if (file := project.find_project()) is None:
+    settings = project.find_project()
+    if not (files := [*filter(None, [settings]), *project.project_agents(Path.cwd())]):
         raise UsageError(f"There is no {project.PROJECT_FILE} in this folder or above it.")
-    if revoke:
-        project.distrust(file)
-    else:
+    for file in files:
         content = file.read_bytes()
-        own = Layer(str(config_file()), tidied(read_document(shared.config_file), Config))
-        config = combined([own, project_layer(content, file)], file)
-        if config.profile:
-            profile_named(config.profile, config)
-        project.trust(file, content)
-    terminal.say(f"{file} is {'ignored' if revoke else 'trusted'}.")
+        if file == settings and not revoke:
+            own = Layer(str(config_file()), tidied(read_document(shared.config_file), Config))
+            config = combined([own, project_layer(content, file)], file)
+            if config.profile:
+                profile_named(config.profile, config)
+        if revoke:
+            project.distrust(file)
+        else:
+            project.trust(file, content)
+        terminal.say(f"{file} is {'ignored' if revoke else 'trusted'}.")
 
 
 @app.command("import")

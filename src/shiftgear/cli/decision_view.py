@@ -27,6 +27,8 @@ def decision_fields(
         "judge": verdict.judge if verdict else None,
         "reason": decision.reason,
     }
+    if model and model.advised_as:
+        fields["advisor"] = model.advised_as
     if verdict and verdict.levels:
         shares = (round(share, 4) for share in verdict.levels)
         fields["levels"] = dict(zip(LEVELS, shares, strict=True))
@@ -34,7 +36,7 @@ def decision_fields(
 
 
 def route_line(fields: dict[str, Any]) -> str:
-    parts = [" → ".join(filter(None, (fields["tier"], fields["model"])))]
+    parts = [" → ".join(filter(None, (fields["tier"], fields.get("advisor"), fields["model"])))]
     if fields["effort"]:
         parts.append(f"effort {fields['effort']}")
     if fields["p_smart"] is not None:

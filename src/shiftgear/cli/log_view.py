@@ -97,6 +97,8 @@ def print_turn(turn: LoggedTurn, attempts: list[Attempt]) -> None:
 def _story(attempt: Attempt) -> Iterable[str]:
     route = (
         f"{attempt.purpose} by {attempt.model}",
+        attempt.stage,
+        attempt.verdict,
         attempt.credential and f"credential {attempt.credential}",
         attempt.protocol,
         attempt.effort and f"effort {attempt.effort}",

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from shiftgear.base.errors import UsageError
-from shiftgear.cli.options import GearOption, JsonFlag
+from shiftgear.cli.options import CredentialOption, GearOption, JsonFlag
 from shiftgear.cli.serve import USUAL_PORT
 
 
@@ -22,6 +22,7 @@ def run(
         str | None, typer.Option("--model", "-m", metavar="MODEL", help="Force PROVIDER/MODEL.")
     ] = None,
     gear: GearOption = None,
+    credential: CredentialOption = None,
     print_config: Annotated[
         bool,
         typer.Option("--print-config", help="Print the agent's settings for `serve`, and exit."),
@@ -49,7 +50,7 @@ def run(
     from shiftgear.cli.running import print_setup, run_agent
     from shiftgear.gateway.agents import find_agent
 
-    found, router = find_agent(agent), open_router(gear)
+    found, router = find_agent(agent), open_router(gear, credential)
     if print_config:
         if arguments or tier or model or gear:
             raise UsageError("--print-config takes no ARGS, --tier, --model or --gear.")

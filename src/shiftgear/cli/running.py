@@ -36,7 +36,12 @@ def run_agent(
     """The agent's exit status. The terminal is the agent's, so notes wait until it has ended."""
     attempts: list[Attempt] = []
     notes: list[str] = []
-    options = Options(command="run", demands=demands, on_attempt=attempts.append)
+    options = Options(
+        command="run",
+        demands=demands,
+        credential=router.pools.only,
+        on_attempt=lambda attempt, _: attempts.append(attempt),
+    )
 
     async def run() -> int:
         async with gateway_for(options, notes.append, gear, port, None) as gateway:

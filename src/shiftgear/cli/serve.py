@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from shiftgear.cli.options import GearOption, JsonFlag
+from shiftgear.cli.options import CredentialOption, GearOption, JsonFlag
 
 USUAL_PORT = 8787
 
@@ -15,6 +15,7 @@ def serve(
         typer.Option("--port", metavar="N", min=0, max=65535, help="0 takes a free port."),
     ] = USUAL_PORT,
     gear: GearOption = None,
+    credential: CredentialOption = None,
     print_token: Annotated[
         bool, typer.Option("--print-token", help="Print the token that clients need, and exit.")
     ] = False,
@@ -23,7 +24,7 @@ def serve(
     """Route OpenAI and Anthropic clients through a gateway on loopback.
 
     Clients send the token as their API key: SHIFTGEAR_SERVE_TOKEN, or else one that is generated
-    and kept. Model names are auto, fast, smart and PROVIDER/MODEL.
+    and kept. Model names are auto, fast, smart, PROVIDER/MODEL and your advisor names.
 
     \b
     Examples:
@@ -38,7 +39,7 @@ def serve(
     if not print_token:
         from shiftgear.cli.serving import serve_until_stopped
 
-        serve_until_stopped(port, token, gear, as_json)
+        serve_until_stopped(port, token, gear, credential, as_json)
     elif as_json:
         terminal.print_json({"token": token})
     else:

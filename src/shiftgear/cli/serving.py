@@ -8,6 +8,7 @@ from contextlib import AbstractAsyncContextManager
 
 from shiftgear.base.text import dollars, duration
 from shiftgear.cli import terminal
+from shiftgear.cli.advisor_view import watcher
 from shiftgear.cli.context import config_file, config_loader, open_state
 from shiftgear.cli.options import shared
 from shiftgear.gateway.options import Options
@@ -29,13 +30,17 @@ def gateway_for(
     )
 
 
-def serve_until_stopped(port: int, token: str, gear: str | None, as_json: bool) -> None:
+def serve_until_stopped(
+    port: int, token: str, gear: str | None, credential: str | None, as_json: bool
+) -> None:
     async def serve() -> None:
         stopped = asyncio.Event()
         with contextlib.suppress(NotImplementedError):  # Windows has no such signal
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
         watching = terminal.is_watched() or shared.verbose
-        options = Options(on_attempt=_show if watching else None)
+        options = Options(
+            credential=credential, on_attempt=_show if watching else None, watcher=watcher()
+        )
         async with gateway_for(options, terminal.note, gear, port, token) as gateway:
             _announce(gateway, as_json)
             await stopped.wait()
@@ -54,7 +59,7 @@ def _announce(gateway: Gateway, as_json: bool) -> None:
         terminal.note("No tier has a model, so `auto` cannot answer. Run `shiftgear init`.")
 
 
-def _show(attempt: Attempt) -> None:
+def _show(attempt: Attempt, charge: float) -> None:
     outcome = attempt.kind or f"cost {dollars(attempt.cost_usd)}"
     facts = (attempt.purpose, attempt.model, attempt.effort, duration(attempt.seconds), outcome)
     terminal.aside("  ".join(filter(None, facts)))

@@ -1,5 +1,6 @@
 """Providers and models by name: the user's settings over the built-in facts."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from shiftgear.base.errors import ConfigError, suggestion
 from shiftgear.base.terms import LEVELS, TIERS, WIRES, Level, Tier, Wire, tier_of
@@ -27,6 +29,12 @@ class Model(Struct, frozen=True):
     provider: Provider
     id: str
     settings: ModelSettings
+    advised_as: str | None = None  # the [advisors] table whose actor it is
+
+    @property
+    def title(self) -> str:
+        """The name by which it was asked for."""
+        return self.advised_as or self.name
 
     @property
     def name(self) -> str:
@@ -74,20 +82,42 @@ class Catalogue:
         return self._providers[wanted]
 
     def model(self, name: str) -> Model:
+        """For an advisor name, the first of its actor's models."""
+        if "/" not in name and find_name(name, self.config.advisors):
+            return self.models(name)[0]
         if name not in self._models:
+            advisors = ", ".join(self.config.advisors)
             provider_name, _, model_id = name.strip().partition("/")
             if not (provider_name and model_id and model_id.isprintable()):
                 raise ConfigError(
                     f"Unknown model {name!r}. Write it as PROVIDER/MODEL, like openai/gpt-6-luna."
+                    + (f" The advisor names are: {advisors}." if advisors else "")
                 )
             provider = self.provider(provider_name)
             self._models[name] = Model(provider, model_id, self._model_settings(provider, model_id))
         return self._models[name]
 
+    def models(self, name: str, within: tuple[str, ...] = ()) -> list[Model]:
+        """What a model's name, an advisor name or, inside an advisor's table, a tier stands for."""
+        if within and name.lower() in TIERS:
+            if not (listed := getattr(self.config.tiers, name.lower())):
+                raise ConfigError(f"advisors.{within[-1]} names {name}, which has no model.")
+            return [model for each in listed for model in self.models(each, within)]
+        if "/" in name or not (advised := find_name(name, self.config.advisors)):
+            return [self.model(name)]
+        if advised in within:
+            raise ConfigError(f"advisors.{advised} contains itself. Name a PROVIDER/MODEL in it.")
+        settings, path = self.config.advisors[advised], (*within, advised)
+        for advisor in settings.advisors:
+            self.models(advisor, path)
+        return [replace(each, advised_as=advised) for each in self.models(settings.actor, path)]
+
     def chain(self, tier: Tier, level: Level | None = None) -> list[Model]:
         """The models of a tier, or of a level in that tier if it has its own."""
         own = getattr(self.config.levels, level).models if level and tier_of(level) == tier else ()
-        return [self.model(name) for name in own or getattr(self.config.tiers, tier)]
+        return [
+            each for name in own or getattr(self.config.tiers, tier) for each in self.models(name)
+        ]
 
     def tier_holding(self, model: Model) -> Tier | None:
         for level in reversed(LEVELS):
@@ -119,6 +149,9 @@ class Catalogue:
                 self.provider(name)
             except ConfigError as error:
                 yield str(error)
+        for name in self.config.advisors:
+            if not re.fullmatch(r"[\w.-]+", name) or name.lower() in (*TIERS, "auto", "builtin"):
+                yield f"The advisor name {name!r} is reserved, or is not one plain word. Rename it."
         for name, profile in self.config.profiles.items():
             for provider in profile.credentials or ():
                 if not find_name(provider, self.provider_names()):
@@ -142,6 +175,7 @@ class Catalogue:
                 for name, profile in config.profiles.items()
                 for tier in TIERS
             },
+            "advisors": [name for name in config.advisors if "/" not in name],
             "models": config.models,
             "judge.chain": [
                 name for name in config.judge.chain if name.lower() not in ("builtin", *TIERS)

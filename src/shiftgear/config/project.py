@@ -1,5 +1,6 @@
 """A project's .shiftgear.toml: what it may set, and whether the user has trusted it."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,13 @@ def find_project() -> Path | None:
         return next((file for file in files if file.is_file()), None)
     except OSError:  # the folder is gone, or closed to us
         return None
+
+
+def project_agents(start: Path) -> list[Path]:
+    """The files in the nearest .shiftgear/agents, each of which is trusted on its own."""
+    folders = (each / ".shiftgear/agents" for each in (start, *start.parents))
+    nearest = next(filter(os.path.isdir, folders), None)
+    return sorted(nearest.glob("*.[mM][dD]")) if nearest else []
 
 
 def trusted_content(project: Path) -> bytes | None:

@@ -161,6 +161,7 @@ class AdvisorSettings(Table, frozen=True):
     effort: Effort = "high"
     max_tokens: Count = 16000
     context: Literal["turn", "session"] = "turn"
+    max_context_chars: Count | None = None
     timeout: Seconds = 180
     workspace: str | None = None
 

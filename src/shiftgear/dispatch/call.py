@@ -31,6 +31,7 @@ class Call(ABC):
     """One request, which may be sent on several routes in turn."""
 
     purpose = "answer"
+    stage: str | None = None
     prompt_tokens = 0  # an estimate, for pacing and for a reply that reports no usage
     output_began = False  # once true, a failure is final
 
@@ -52,6 +53,10 @@ class Call(ABC):
     def reassess(self, failure: Failure) -> Failure:
         """What a failure means for this call, before anyone rests for it."""
         return failure
+
+    def verdict_in(self, reply: Reply) -> str | None:
+        """For the log, if the reply is a review."""
+        return None
 
     def accept(self, reply: Reply) -> None:
         """Raise ProviderError if a complete reply is of no use."""
@@ -110,7 +115,9 @@ class Ledger(Struct):
     tag: str | None = None
     budget: Budget | None = None
     attempts: list[Attempt] = field(default_factory=list)
-    on_attempt: Callable[[Attempt], None] | None = None  # told of each as it ends
+    admit: Callable[[], None] | None = None  # raises SpendingError to refuse an attempt
+    # Told of each attempt as it ends, with what it is known or estimated to have cost.
+    on_attempt: Callable[[Attempt, float], None] | None = None
     charged_usd: float = 0  # what is known or estimated to have been spent
 
     def charge(self, usd: float) -> None:

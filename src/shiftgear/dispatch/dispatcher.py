@@ -70,6 +70,8 @@ class Dispatcher:
         renewable: bool,
     ) -> Answer | Failure:
         """A `renewable` secret that is refused rests nobody, as a new one will be tried."""
+        if ledger.admit:
+            ledger.admit()
         if spending.is_capped(self.catalogue, ledger.budget):
             spending.require_room(
                 self.catalogue, self.state, ledger.budget, route.model, time.time()
@@ -81,7 +83,7 @@ class Dispatcher:
         self.pacer.note_sent(route, attempt.at)
         try:
             reply = await exchange.run(self.transport, outgoing, secret)
-            attempt.kind = None
+            attempt.kind, attempt.verdict = None, call.verdict_in(reply)
             return Answer(route, reply, attempt)
         except ProviderError as error:
             failure = call.reassess(error.failure)
@@ -92,7 +94,7 @@ class Dispatcher:
             charge = self._measure(attempt, exchange, route.model, secret, call.prompt_tokens)
             ledger.charge(charge)
             if ledger.on_attempt:
-                ledger.on_attempt(attempt)
+                ledger.on_attempt(attempt, charge)
             await self.state.write(lambda: self._record(attempt, call, route, secret, charge))
 
     async def note_failed_refresh(
@@ -154,6 +156,7 @@ def _begin(call: Call, route: Route, ledger: Ledger) -> Attempt:
         turn=ledger.turn,
         at=time.time(),
         purpose=call.purpose,
+        stage=call.stage,
         tag=ledger.tag,
         model=route.model.name,
         credential=route.credential.name or None,

@@ -161,7 +161,7 @@ def pi_provider(gateway: Gateway, wire: Wire) -> Json:
 def _chains(catalogue: Catalogue, demands: Demands) -> dict[str, list[Model]]:
     """What a turn can be routed to, by the name of the tier or the model."""
     if demands.model:
-        return {demands.model.name: [demands.model]}
+        return {demands.model.title: catalogue.models(demands.model.title)}
     routing = catalogue.config.routing
     tiers = TIERS if routing.mode == "auto" else (routing.default_tier,)
     spare = [model for tier in TIERS for model in catalogue.chain(tier) if routing.cross_tier]

@@ -7,12 +7,14 @@ from functools import partial
 from aiohttp import web
 from msgspec.structs import replace
 
+from shiftgear.advisors.answering import plainly_or_advised
 from shiftgear.base.errors import ShiftgearError
 from shiftgear.base.threads import in_background
 from shiftgear.config.catalogue import Catalogue, Model
 from shiftgear.config.prices import look_up
 from shiftgear.dispatch.call import CallError, Ledger
 from shiftgear.dispatch.failover import Failover
+from shiftgear.gateway.advising import AdvisedRequest, Advising
 from shiftgear.gateway.background import Background, described
 from shiftgear.gateway.dialects.dialect import encode
 from shiftgear.gateway.incoming import Incoming
@@ -24,7 +26,7 @@ from shiftgear.gateway.relay import Relay, TokenCount
 from shiftgear.gateway.seals import Seals
 from shiftgear.gateway.situation import Situation, situation_of
 from shiftgear.gateway.turns import Ticket, Turns
-from shiftgear.routing.decision import Demands, effort_for
+from shiftgear.routing.decision import Decision, Demands, effort_for
 from shiftgear.routing.router import Router
 from shiftgear.state.database import State
 
@@ -38,6 +40,7 @@ class Answerer:
         self._options = options
         self._turns = Turns(options, self.background)
         self._seals = Seals(state)
+        self._advising = Advising(options, self._seals)
         self._priced: set[tuple[str, str]] = set()
 
     async def answer(
@@ -70,13 +73,26 @@ class Answerer:
         self, router: Router, incoming: Incoming, situation: Situation, relay: Relay, outlet: Outlet
     ) -> None:
         try:
-            if self._options.admit:
-                self._options.admit()
             demands = self._demands(router.catalogue, incoming)
             await self._look_up_prices(router.catalogue, demands)
             ticket = await self._turns.ticket(router, situation, incoming.model.lower(), demands)
             outlet.headers["x-shiftgear-tier"] = ticket.decision.tier or "none"
-            await self._send(router, self._on_its_provider(ticket, incoming), incoming, relay)
+            ticket = self._on_its_provider(ticket, incoming)
+            await self._require_a_speaker(ticket, incoming)
+
+            async def plainly(decision: Decision, is_last_resort: bool) -> None:
+                await self._send(router, ticket, decision, relay)
+
+            async def advised(decision: Decision, name: str) -> None:
+                send = partial(self._send, router, ticket, decision)
+                if situation.chore or not await self._advising.answer(
+                    AdvisedRequest(router, name, incoming, situation, ticket, outlet, send)
+                ):
+                    await send(relay)
+
+            await plainly_or_advised(
+                router, ticket.decision, plainly, advised, lambda: relay.output_began
+            )
             outlet.end_stream()
         except ShiftgearError as error:
             if isinstance(relay, TokenCount) and relay.unsupported and isinstance(error, CallError):
@@ -93,7 +109,7 @@ class Answerer:
         self._notify(str(refusal))
         await outlet.refuse(refusal)
 
-    async def _send(self, router: Router, ticket: Ticket, incoming: Incoming, relay: Relay) -> None:
+    async def _require_a_speaker(self, ticket: Ticket, incoming: Incoming) -> None:
         decision, wire = ticket.decision, incoming.dialect.wire
         if not any(speaks(model, wire) for model in decision.chain):
             subject = decision.demands.forced or str(decision.tier)
@@ -103,6 +119,8 @@ class Answerer:
             if ticket.turn:
                 await ticket.turn.fail(error)
             raise error
+
+    async def _send(self, router: Router, ticket: Ticket, decision: Decision, relay: Relay) -> None:
         # No waiting for a resting route: the client has its own way of retrying, and shows it.
         if ticket.turn:
             await ticket.turn.answer(decision, relay, wait=0)

@@ -24,13 +24,14 @@ class LiveConfig:
         state: State,
         notify: Callable[[str], None],
         transport: Transport,
+        credential: str | None,
     ) -> None:
         self.problem: str | None = None  # why the config in use is not the one in the file
         self._load = load
         self._watched = watched
         self._transport = transport
         self._stamps, self._read_at = self._stamp(), time.monotonic()
-        self._router = Router(load(), state, notify, transport)
+        self._router = Router(load(), state, notify, transport, credential)
 
     def router(self) -> Router:
         """A request keeps the router that it began with."""
@@ -44,13 +45,15 @@ class LiveConfig:
         old = self._router
         try:
             config = self._load()
+            if config != old.config:
+                self._router = Router(
+                    config, old.state, old.notify, self._transport, old.pools.only
+                )
         except ShiftgearError as error:
             if str(error) != self.problem:
                 old.notify(f"{error} Keeping the last good config.")
             self.problem = str(error)
             return
-        if config != old.config:
-            self._router = Router(config, old.state, old.notify, self._transport)
         if config != old.config or self.problem:
             old.notify("Reloaded the config.")
         self.problem = None

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from shiftgear.base.errors import ConfigError, suggestion
 from shiftgear.base.terms import LEVELS, TIERS, Wire, tier_of
-from shiftgear.config.catalogue import Catalogue, Model
+from shiftgear.config.catalogue import Catalogue, Model, find_name
 from shiftgear.gateway.dialects import DIALECTS
 from shiftgear.gateway.refusal import RefusalError
 from shiftgear.routing.decision import Demands
@@ -22,7 +22,12 @@ def routed_models(catalogue: Catalogue) -> list[Model]:
 def model_names(catalogue: Catalogue) -> list[str]:
     described = [catalogue.model(name) for name in catalogue.config.models]
     models = [each for each in routed_models(catalogue) + described if each.wire != "decisions"]
-    return [AUTO, *TIERS, *dict.fromkeys(model.name for model in models)]
+    return [
+        AUTO,
+        *TIERS,
+        *catalogue.config.advisors,
+        *dict.fromkeys(model.name for model in models),
+    ]
 
 
 def speaks(model: Model, wire: Wire) -> bool:
@@ -58,11 +63,11 @@ def none_speaks(subject: str, models: Iterable[Model], wire: Wire) -> str:
 
 
 def _named(catalogue: Catalogue, name: str, wire: Wire) -> Model:
-    if "/" in name:
+    if "/" in name or find_name(name, catalogue.config.advisors):
         return catalogue.model(name)
     for model in routed_models(catalogue):
         if model.id == name and speaks(model, wire):
-            return model
+            return catalogue.model(model.name)
     # Where the model is the client's choice, it may go on using its provider's own names.
     providers = providers_speaking(catalogue, wire)
     if catalogue.config.routing.mode != "auto" and len(providers) == 1:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from shiftgear.dispatch.call import Budget, Ledger
+from shiftgear.advisors.watcher import Watcher
+from shiftgear.dispatch.call import Ledger
 from shiftgear.routing.decision import Demands
 from shiftgear.state.log import Attempt
 
@@ -14,10 +15,11 @@ class Options(Struct, frozen=True):
     purpose: str = "answer"
     tag: str | None = None
     demands: Demands = Demands()  # a tier or model here wins over whatever a client names
-    budget: Budget | None = None
-    admit: Callable[[], None] | None = None  # raises SpendingError to refuse a request
-    on_attempt: Callable[[Attempt], None] | None = None  # as each request to a provider ends
+    credential: str | None = None
+    admit: Callable[[], None] | None = None  # these two as on a Ledger
+    on_attempt: Callable[[Attempt, float], None] | None = None
+    watcher: Watcher = Watcher()
 
     def attach(self, ledger: Ledger) -> Ledger:
-        ledger.tag, ledger.budget, ledger.on_attempt = self.tag, self.budget, self.on_attempt
+        ledger.tag, ledger.admit, ledger.on_attempt = self.tag, self.admit, self.on_attempt
         return ledger

@@ -23,11 +23,16 @@ class Outlet:
         self._stream: web.StreamResponse | None = None
         self._first = self._last = Frame("", b"", None)
 
+    @property
+    def has_content(self) -> bool:
+        return bool(self._first.data)
+
+    async def keep_alive(self) -> None:
+        """It gives up the status line, so it is for a wait that a client would not sit out."""
+        await self._write(b": keep-alive\n\n")
+
     async def send(self, frames: list[Frame]) -> None:
-        if self._stream is None:
-            self._stream = web.StreamResponse(headers=self.headers | _STREAM_HEADERS)
-            self._first = frames[0]
-        self._last = frames[-1]
+        self._first, self._last = self._first if self.has_content else frames[0], frames[-1]
         await self._write(b"".join(event(frame.event, frame.data) for frame in frames))
 
     def send_whole(self, body: bytes) -> None:
@@ -45,7 +50,8 @@ class Outlet:
             self.end_stream()
 
     async def _write(self, data: bytes) -> None:
-        assert self._stream is not None
+        if self._stream is None:
+            self._stream = web.StreamResponse(headers=self.headers | _STREAM_HEADERS)
         # The server cancels the call of a client that has left. It is no fault of the provider's.
         with contextlib.suppress(ConnectionError):
             await self._stream.prepare(self._request)

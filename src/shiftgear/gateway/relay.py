@@ -71,6 +71,10 @@ class Relay(Call):
             return  # an end marker with no finish before it, which the client must not trust
         for signature in self._dialect.signatures(frame, reader.reply):
             self._seals.note(signature, self._provider, self._session)
+        await self._pass_on(frame, deltas)
+
+    async def _pass_on(self, frame: Frame, deltas: list[Delta]) -> None:
+        reader = self._reader
         self.answered = reader.complete
         self.output_began = self.output_began or bool(deltas) or reader.complete
         if frame.whole:
@@ -87,7 +91,7 @@ class Relay(Call):
         self._held.append(frame)
         self._held_bytes += len(frame.data)
         if self._held_bytes > MAX_FRAME_BYTES:
-            raise failed("server", "the reply has run to 64 MB without content")
+            raise failed("server", "the reply has run to 64 MB without being passed on")
 
     def _set_effort(self, sent: Json, model: Model, routed: Effort | None) -> Effort | None:
         """The policy's effort. Without one, the client's stands if the model may take it."""
@@ -111,6 +115,21 @@ class Relay(Call):
             return issuer.provider == self._provider
         # Thinking that never came through here can be placed only if there is no other provider.
         return providers_speaking(self._catalogue, self._dialect.wire) <= {self._provider}
+
+
+class HeldRelay(Relay):
+    """Passes nothing on, so that any failure can fail over."""
+
+    @property
+    def frames(self) -> list[Frame]:
+        return self._held
+
+    @property
+    def cut_short(self) -> bool:
+        return self._reader.reply.finish == "length"
+
+    async def _pass_on(self, frame: Frame, deltas: list[Delta]) -> None:
+        self._hold(frame)
 
 
 class TokenCount(Relay):

@@ -70,7 +70,7 @@ async def open_gateway(
     When it ends, open calls are cancelled, and every attempt has been reported and logged.
     """
     options, token, transport = options or Options(), token or new_token(), AiohttpTransport()
-    config = LiveConfig(load_config, watched, state, notify, transport)
+    config = LiveConfig(load_config, watched, state, notify, transport, options.credential)
     await state.write(lambda: None)  # a state file that cannot be used is an error now
     answerer = Answerer(state, notify, options)
     server = web.Server(

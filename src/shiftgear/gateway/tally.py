@@ -6,7 +6,7 @@ from shiftgear.state.log import Attempt, total_cost
 
 
 def summary(attempts: list[Attempt], catalogue: Catalogue, smart: Model | None) -> str:
-    answers = [each for each in attempts if each.purpose not in ("judge", "count")]
+    answers = [each for each in attempts if each.purpose not in ("judge", "count", "advisor")]
     answered = sum(each.kind is None for each in answers)
     failed = sum(each.kind not in (None, "cancelled") for each in answers)
     calls = counted(answered, "call") + (f" ({failed} more failed)" if failed else "")

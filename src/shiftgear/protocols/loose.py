@@ -2,7 +2,10 @@
 
 import json
 import math
+import re
 from typing import Any
+
+from shiftgear.base.text import unfenced
 
 Json = dict[str, Any]
 
@@ -42,3 +45,13 @@ def well_formed(text: str) -> str:
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def last_json(text: str) -> Any:
+    """A model's reply as JSON, else its last fenced block, else the value that it ends in."""
+    text = unfenced(text)
+    candidates = [text, *(block.removeprefix("json") for block in text.split("```")[-2::-2])]
+    starts = [match.start() for match in re.finditer(r"^[ \t]*[\[{]", text, re.MULTILINE)]
+    firsts = sorted(at for at in map(text.find, "{[") if at >= 0)
+    candidates += [text[start:] for start in (*firsts, *starts[:8], *starts[-8:])]
+    return next((v for v in map(parse, candidates) if isinstance(v, dict | list)), None)

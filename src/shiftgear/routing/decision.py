@@ -21,7 +21,7 @@ class Demands(Struct, frozen=True):
 
     @property
     def forced(self) -> str | None:
-        return self.model.name if self.model else self.tier
+        return self.model.title if self.model else self.tier
 
 
 class Decision(Struct, frozen=True):
@@ -50,9 +50,8 @@ def decide(
     level = verdict.level if verdict else None
     if demands.model:
         tier = catalogue.tier_holding(demands.model)
-        return Decision(
-            verdict, demands, tier, "stay", "the model was forced", (demands.model,), memory
-        )
+        chain = tuple(catalogue.models(demands.model.title))
+        return Decision(verdict, demands, tier, "stay", "the model was forced", chain, memory)
     if demands.tier:
         chain = _chain(catalogue, demands.tier, level)
         return Decision(

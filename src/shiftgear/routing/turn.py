@@ -1,7 +1,8 @@
 """One turn from start to end: judge it, decide, remember, answer and log."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -95,7 +96,7 @@ class Turn:
 
         router = self.router
         self.ledger.turn = self.id
-        try:
+        async with self.noting_failure():
             if not decision.chain:
                 raise ConfigError(
                     f"The {decision.tier} tier has no model. Add "
@@ -110,14 +111,19 @@ class Turn:
                 wait=wait,
                 timeout=timeout,
             ).run()
+        await router.state.write(lambda: self._note_answer(decision, answer))
+        return answer
+
+    @asynccontextmanager
+    async def noting_failure(self) -> AsyncIterator[None]:
+        try:
+            yield
         except ShiftgearError as error:
             await self.fail(error)
             raise
         except BaseException:
             await self._finish("interrupted")
             raise
-        await router.state.write(lambda: self._note_answer(decision, answer))
-        return answer
 
     async def fail(self, error: ShiftgearError) -> None:
         """Log the turn as failed, as when its answer proves to be of no use."""

@@ -34,7 +34,7 @@ def offer_of(
     own = model.settings
     return Offer(
         model.name,
-        tuple(tier for tier in TIERS if model in catalogue.chain(tier)),
+        tuple(tier for tier in TIERS if any(m.name == model.name for m in catalogue.chain(tier))),
         own.price or listed.price(now) if listed else catalogue.price(model, now),
         own.context or listed.context if listed else catalogue.context(model),
         own.efforts or (),

@@ -22,7 +22,9 @@ class Attempt(Struct, kw_only=True):
     id: int | None = None
     turn: int | None = None
     at: float
-    purpose: str  # answer, judge, advisor, worker, or the gateway's chore or count
+    purpose: str  # answer, judge, advisor, correction, worker, check, chore or count
+    stage: str | None = None  # of an advisor's or an orchestrated turn's work
+    verdict: str | None = None  # of a review
     tag: str | None = None
     model: str
     version: str | None = None  # the model's name as the provider gave it

@@ -89,6 +89,7 @@ def clear_log(state: State, before: float) -> tuple[int, int]:
             "DELETE FROM attempts WHERE coalesce((SELECT at FROM turns WHERE id = turn), at) < ?",
             (before,),
         ).rowcount
+        state.execute("DELETE FROM advised_turns WHERE at < ?", (before,))
         return state.execute("DELETE FROM turns WHERE at < ?", (before,)).rowcount, attempts
 
     gone = state.write_blocking(delete)

@@ -31,6 +31,8 @@ class Assessment(NamedTuple):
     version: str
     explicit: bool = False
     """Whether the prompt itself asks for depth or for speed."""
+    approves: bool = False
+    """Whether it lets the previous turn's work go ahead."""
 
 
 def assess(
@@ -55,6 +57,7 @@ def assess(
         reason=_reason(turn, p_smart),
         evidence=evidence,
         version=model.version,
+        approves=turn.inherited > 0.5 > turn.reading.failed,
         explicit=bool(turn.reading.asks_for),
     )
 

@@ -36,6 +36,8 @@ CREATE TABLE attempts (
     turn INTEGER,
     at REAL NOT NULL,
     purpose TEXT NOT NULL,
+    stage TEXT,
+    verdict TEXT,
     tag TEXT,
     model TEXT NOT NULL,
     version TEXT,

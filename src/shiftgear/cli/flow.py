@@ -1,0 +1,227 @@
+"""`shiftgear flow`: its options."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shiftgear.cli.options import CredentialOption, JsonFlag, YesFlag, command_group
+
+app = command_group(
+    no_args_is_help=True,
+    help="""Hand a task to several agents, within a budget.
+
+    \b
+    Examples:
+      git diff | shiftgear flow run code-review
+      shiftgear flow list --bundled
+    """,
+)
+
+FlowArgument = Annotated[
+    str, typer.Argument(metavar="FLOW", help="A TOML file, or the name of a bundled flow.")
+]
+RunArgument = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[RUN]", help="From `flow list`. The last one if left out.", show_default=False
+    ),
+]
+TaskArgument = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[TASK]", help="Stdin, if left out. Add - to append stdin.", show_default=False
+    ),
+]
+MaxCost = Annotated[
+    float | None, typer.Option("--max-cost", metavar="USD", help="In place of max_cost_usd.")
+]
+MaxGenerated = Annotated[
+    int | None,
+    typer.Option(
+        "--max-generated-tokens", metavar="N", min=0, max=10**12, help="In place of the flow's own."
+    ),
+]
+TagOption = Annotated[
+    str | None, typer.Option("--tag", metavar="TAG", help="Mark the calls for log and stats.")
+]
+WaitOption = Annotated[
+    int,
+    typer.Option(
+        "--wait",
+        metavar="SECONDS",
+        min=0,
+        max=10**8,
+        help="How long a step waits for a resting route.",
+    ),
+]
+
+
+@app.command()
+def run(
+    flow: FlowArgument,
+    task: TaskArgument = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the flow and print its plan. Call nothing.")
+    ] = False,
+    max_cost: MaxCost = None,
+    max_generated: MaxGenerated = None,
+    wait: WaitOption = 30,
+    tag: TagOption = None,
+    credential: CredentialOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a flow. Exit 1 if it does not pass.
+
+    \b
+    Example:
+      shiftgear flow run risks "moving billing to a queue" --max-cost 0.50
+    """
+    from shiftgear.cli.flow_running import ceilings, refusals_as_json, start
+
+    with refusals_as_json(as_json):
+        start(
+            flow, task, ceilings(max_cost, max_generated), credential, tag, wait, dry_run, as_json
+        )
+
+
+@app.command()
+def resume(
+    run_id: RunArgument = None,
+    max_cost: MaxCost = None,
+    max_generated: MaxGenerated = None,
+    wait: WaitOption = 30,
+    as_json: JsonFlag = False,
+) -> None:
+    """Go on with a run, repeating no finished step.
+
+    What it has spent still counts against its ceilings.
+
+    \b
+    Example:
+      shiftgear flow resume --max-cost 1
+    """
+    from shiftgear.cli.flow_running import ceilings, go_on, refusals_as_json
+    from shiftgear.flows.journal import Journal
+
+    with refusals_as_json(as_json):
+        go_on(Journal.open(run_id), ceilings(max_cost, max_generated), wait, as_json)
+
+
+@app.command()
+def approve(run_id: RunArgument = None, yes: YesFlag = False, as_json: JsonFlag = False) -> None:
+    """Approve what a run is waiting for. Then resume it.
+
+    \b
+    Example:
+      shiftgear flow approve && shiftgear flow resume
+    """
+    from shiftgear.cli.flow_running import approve_pending
+
+    approve_pending(run_id, yes, as_json)
+
+
+@app.command("list")
+def list_(
+    bundled: Annotated[
+        bool, typer.Option("--bundled", help="List the bundled flows instead.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the last 100 runs, with their outcome and cost.
+
+    \b
+    Example:
+      shiftgear flow list
+    """
+    from shiftgear.cli import flow_view
+
+    (flow_view.list_bundled if bundled else flow_view.list_runs)(as_json)
+
+
+@app.command()
+def report(
+    run_id: RunArgument = None,
+    every: Annotated[
+        bool, typer.Option("--all", help="Sum up all runs, by mode and label.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show a run's steps, cost, critical path and trace health. --verbose adds their output.
+
+    \b
+    Example:
+      shiftgear flow report --json
+    """
+    from shiftgear.cli import flow_view
+
+    if every:
+        flow_view.report_all(as_json)
+    else:
+        flow_view.report_run(run_id, as_json)
+
+
+@app.command()
+def agents(as_json: JsonFlag = False) -> None:
+    """List the agents, with their tools and the models that they resolve to.
+
+    \b
+    Example:
+      shiftgear flow agents
+    """
+    from shiftgear.cli.flow_view import list_agents
+
+    list_agents(as_json)
+
+
+@app.command()
+def measure(
+    flow: FlowArgument,
+    task: TaskArgument = None,
+    cases: Annotated[
+        Path | None,
+        typer.Option(
+            "--cases", metavar="FILE", help="JSON Lines of task, expect and check_command."
+        ),
+    ] = None,
+    trials: Annotated[
+        int, typer.Option("--trials", metavar="N", min=1, max=50, help="For each case.")
+    ] = 5,
+    k: Annotated[
+        int | None,
+        typer.Option("-k", metavar="K", min=1, help="For pass@k and pass^k [default: up to 3]."),
+    ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option("--against", metavar="FLOW", help="A challenger, to compare in pairs."),
+    ] = None,
+    margin: Annotated[
+        float,
+        typer.Option("--margin", metavar="SHARE", help="The lead that the challenger must prove."),
+    ] = 0,
+    max_cost: Annotated[
+        float | None, typer.Option("--max-cost", metavar="USD", help="The ceiling of each trial.")
+    ] = None,
+    tag: TagOption = None,
+    credential: CredentialOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a flow many times, for pass@1, pass@k and pass^k.
+
+    \b
+    Example:
+      shiftgear flow measure scout --against dig --cases cases.jsonl --max-cost 0.05
+    """
+    from shiftgear.base.errors import UsageError
+    from shiftgear.cli.context import open_router
+    from shiftgear.cli.flow_measuring import measure_flows
+    from shiftgear.cli.flow_running import ceilings
+    from shiftgear.cli.prompt_input import read_prompt
+    from shiftgear.flows.measuring import Case, read_cases
+
+    if (cases and task) or (k or 0) > trials:
+        raise UsageError("Give either a TASK or --cases, and a -k of at most --trials.")
+    listed = read_cases(cases) if cases else [Case(read_prompt(task, append_stdin=False))]
+    names, limits = [flow, *filter(None, [against])], ceilings(max_cost, None)
+    router = open_router(credential=credential)
+    measure_flows(router, names, listed, limits, trials, k or min(3, trials), margin, tag, as_json)

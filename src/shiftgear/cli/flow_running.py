@@ -1,0 +1,188 @@
+"""Starting, resuming and approving a run."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import typer
+
+from shiftgear.base.errors import UsageError
+from shiftgear.base.text import counted, dollars, duration
+from shiftgear.base.usage import Usage
+from shiftgear.cli import questions, terminal
+from shiftgear.cli.context import open_router
+from shiftgear.cli.flow_live import show_request, watching
+from shiftgear.cli.options import shared
+from shiftgear.cli.prompt_input import label, read_prompt
+from shiftgear.flows import approvals, state_file
+from shiftgear.flows.errors import FlowError, Problem
+from shiftgear.flows.journal import Journal
+from shiftgear.flows.loading import parse_spec, read_source
+from shiftgear.flows.planning import Plan
+from shiftgear.flows.running import begin, quietened, sit, spec_to_resume, with_ceilings
+from shiftgear.flows.spec import Spec
+from shiftgear.flows.summary import Summary, summarise, trace_health
+from shiftgear.routing.router import Router
+
+T = TypeVar("T")
+
+
+def ceilings(max_cost: float | None, max_generated: int | None) -> dict[str, float]:
+    if max_cost is not None and not 0 <= max_cost <= 1e8:
+        raise UsageError(f"--max-cost cannot be {max_cost:g}. Give an amount of dollars.")
+    given = {"max_cost_usd": max_cost, "max_generated_tokens": max_generated}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+@contextmanager
+def refusals_as_json(as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        if as_json:
+            problem = (
+                error.problem
+                if isinstance(error, FlowError)
+                else Problem("INVALID_FLOW", str(error))
+            )
+            terminal.print_json(
+                {"ok": False, "output": None, "usage": Usage(), "cost_usd": 0, "error": problem}
+            )
+        raise
+
+
+def checked_plan(router: Router, spec: Spec, folder: Path) -> Plan:
+    plan = Plan(quietened(router, spec), spec, folder)
+    plan.check()
+    return plan
+
+
+def start(
+    name: str,
+    words: list[str] | None,
+    limits: dict[str, float],
+    credential: str | None,
+    tag: str | None,
+    wait: float,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    router, (flow, source) = open_router(credential=credential), read_source(name)
+    plan = checked_plan(router, with_ceilings(parse_spec(flow, source), limits), Path.cwd())
+    if dry_run:
+        return _print_plan(plan, as_json)
+    given = ""
+    if words or (plan.needs_a_task and "{task}" in (plan.spec.task or "{task}")):
+        given = read_prompt(words, append_stdin=False)
+    task = _task(plan.spec.task, given)
+    if earlier := state_file.run_to_resume(plan, task):
+        return go_on(earlier, limits, wait, as_json)
+    journal = begin(plan, flow, source, task, limits, label(tag, "--tag"))
+    state_file.note_run(plan, task, journal)
+    _sit(router, plan, task, journal, wait, as_json)
+
+
+def go_on(journal: Journal, limits: dict[str, float], wait: float, as_json: bool) -> None:
+    order = journal.order
+    if (finished := summarise(journal)).ok:
+        terminal.note(f"The run {order.id} has already passed.")
+        return _conclude(finished, journal, as_json)
+    shared.profile = (
+        order.profile or shared.profile
+    )  # a run never leaves the fence that it began in
+    order.ceilings |= limits
+    router = open_router(credential=order.credential)
+    plan = checked_plan(router, spec_to_resume(order), Path(order.folder))
+    _sit(router, plan, order.task or "", journal, wait, as_json)
+
+
+def approve_pending(wanted: str | None, yes: bool, as_json: bool) -> None:
+    journal = Journal.open(wanted)
+    with journal.held():
+        if not (request := approvals.pending(journal)):
+            raise UsageError(
+                f"The run {journal.order.id} awaits no approval. See `shiftgear flow list`."
+            )
+        show_request(request, journal)
+        questions.require_consent("Approve?", yes)
+        receipt = approvals.issue(journal, request, time.time())
+    if as_json:
+        terminal.print_json(receipt)
+    terminal.say(f"Approved. Go on with `shiftgear flow resume {journal.order.id}`.")
+
+
+async def until_signalled(work: Coroutine[Any, Any, T]) -> T:
+    """A kill or a hang-up is taken as Ctrl-C, so that the children end too."""
+    with suppress(NotImplementedError, AttributeError, RuntimeError):  # Windows has neither
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                asyncio.get_running_loop().add_signal_handler(
+                    number, signal.raise_signal, signal.SIGINT
+                )
+    return await work
+
+
+def _task(own: str | None, given: str) -> str:
+    """The file's own task can frame the one that is given. Otherwise it is a default."""
+    return given.join(own.split("{task}")) if own and "{task}" in own else given or own or ""
+
+
+def _sit(
+    router: Router, plan: Plan, task: str, journal: Journal, wait: float, as_json: bool
+) -> None:
+    for budget in plan.budgets():
+        terminal.note(f"Budget of {budget}.")
+    try:
+        with watching(plan, journal) as audience:
+            summary = router.run(until_signalled(sit(plan, task, journal, audience, wait)))
+    except KeyboardInterrupt:
+        terminal.note(f"Interrupted. Go on with `shiftgear flow resume {journal.order.id}`.")
+        raise
+    _conclude(summary, journal, as_json)
+
+
+def _conclude(summary: Summary, journal: Journal, as_json: bool) -> None:
+    from shiftgear.cli.answering import deliver
+
+    summary.trace_health = trace_health(journal)
+    if as_json:
+        terminal.print_json(summary)
+    elif summary.output:
+        deliver(summary.output, None)
+    if summary.trace_health != "recorded" and summary.ok:
+        terminal.note(f"The trace in {summary.trace_file} is {summary.trace_health}.")
+    cost = f"cost {dollars(summary.cost_usd)}"
+    terminal.aside(
+        f"{summary.run} · {counted(summary.calls, 'call')} · {duration(summary.seconds)} · {cost}"
+    )
+    if summary.error:
+        terminal.error(
+            f"{summary.error}"
+            + ("" if summary.run in summary.error.fix else f"\nThe run is {summary.run}.")
+        )
+        raise typer.Exit(2 if summary.error.code in _BAD_INPUT else 1)
+
+
+_BAD_INPUT = ("WORKTREE_NOT_GIT", "WORKTREE_DIRTY_SOURCE", "WORKTREE_SETUP_FAILED")
+
+
+def _print_plan(plan: Plan, as_json: bool) -> None:
+    from shiftgear.cli.facts import print_facts
+
+    if as_json:
+        nothing = {"ok": True, "output": None, "usage": Usage(), "cost_usd": 0, "error": None}
+        return terminal.print_json(nothing | plan.fields())
+    facts = [("mode", plan.spec.mode), *(("budget", each) for each in plan.budgets() or ["none"])]
+    for stage in plan.stages:
+        times = f"up to {stage.copies} × " if stage.copies > 1 else ""
+        lines = [times + plan.in_words(plan.cast(role)) for role in stage.roles]
+        lines += [f"$ {stage.command}"] if stage.command else []
+        facts += [
+            ("" if at else stage.name, line)
+            for at, line in enumerate(lines or ["a person approves"])
+        ]
+    print_facts(facts)

@@ -1,0 +1,161 @@
+"""What `flow list`, `report` and `agents` print."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
+
+from shiftgear.base.errors import UsageError
+from shiftgear.base.text import dollars, duration, local_time
+from shiftgear.cli import terminal
+from shiftgear.cli.context import open_router
+from shiftgear.cli.facts import print_facts
+from shiftgear.cli.options import shared
+from shiftgear.flows.casting import cast
+from shiftgear.flows.journal import Journal, run_ids
+from shiftgear.flows.loading import bundled_flows, parse_spec, read_source
+from shiftgear.flows.roster import READING, WRITING, read_roster
+from shiftgear.flows.spec import Role, Spec
+from shiftgear.flows.summary import Summary, summarise, trace_health
+
+_LISTED = 100
+
+
+def list_runs(as_json: bool) -> None:
+    runs = list(_summaries(run_ids()[-_LISTED:]))
+    if as_json:
+        brief = [
+            {k: v for k, v in asdict(run).items() if k not in ("results", "output")} for run in runs
+        ]
+        terminal.print_json(brief)
+    elif runs:
+        terminal.print_table(
+            ("run", "status", "time", "cost", "flow"),
+            (
+                (r.run, r.status, duration(r.seconds), dollars(r.cost_usd), Path(r.flow).name)
+                for r in runs
+            ),
+        )
+    else:
+        terminal.aside("No flow has run yet. `shiftgear flow list --bundled` shows some to try.")
+
+
+def list_bundled(as_json: bool) -> None:
+    specs = {name: parse_spec(*read_source(str(path))) for name, path in bundled_flows().items()}
+    rows = [
+        {"name": n, "mode": s.mode, "description": s.description or ""} for n, s in specs.items()
+    ]
+    if as_json:
+        terminal.print_json(rows)
+    else:
+        terminal.print_table(list(rows[0]), (list(row.values()) for row in rows))
+
+
+def report_run(wanted: str | None, as_json: bool) -> None:
+    run = summarise(journal := Journal.open(wanted))
+    run.trace_health = trace_health(journal)
+    if as_json:
+        return terminal.print_json(run)
+    verdicts = {True: ", and verified", False: ", but not verified", None: ""}
+    facts = {
+        "run": f"{run.run}, begun {local_time(run.at, time.time())}",
+        "flow": f"{run.flow} ({run.mode})",
+        "status": run.status + verdicts[run.verified],
+        "error": str(run.error or ""),
+        "cost": f"{dollars(run.cost_usd)}, in {duration(run.seconds)}",
+        "critical path": f"{duration(run.critical_path_s)}: {' → '.join(run.critical_path)}",
+        "trace": f"{run.trace_health}: {run.trace_file}",
+    }
+    print_facts({name: text for name, text in facts.items() if text})
+    print()
+    terminal.print_table(
+        ("step", "agent", "time", "cost", "outcome"),
+        (
+            (
+                s.key,
+                s.agent,
+                duration(s.seconds),
+                dollars(s.cost_usd),
+                s.error.code if s.error else s.model or "ok",
+            )
+            for s in run.results
+        ),
+    )
+    for step in run.results if shared.verbose else ():
+        print(terminal.inert(f"\n## {step.key}\n{step.output or step.error}"))
+
+
+def report_all(as_json: bool) -> None:
+    groups: dict[tuple[str, str | None], list[Summary]] = defaultdict(list)
+    for run in _summaries(run_ids()):
+        groups[run.mode, run.label].append(run)
+    rows: list[dict[str, Any]] = [
+        {
+            "mode": mode,
+            "label": label,
+            "runs": len(runs),
+            "passed": sum(run.ok for run in runs),
+            "verified": sum(bool(run.verified) for run in runs),
+            "cost_usd": None
+            if any(r.cost_usd is None for r in runs)
+            else round(sum(r.cost_usd or 0 for r in runs), 12),
+        }
+        for (mode, label), runs in groups.items()
+    ]
+    if as_json:
+        return terminal.print_json(rows)
+    terminal.print_table(
+        ("mode", "label", "runs", "passed", "verified", "cost"),
+        (
+            [*("-" if cell is None else str(cell) for cell in cells), dollars(cost)]
+            for *cells, cost in (r.values() for r in rows)
+        ),
+    )
+
+
+def list_agents(as_json: bool) -> None:
+    router, folder = open_router(), Path.cwd()
+    roster = read_roster(folder, "all", terminal.note)
+    rows = []
+    for name, agent in roster.items():
+        try:
+            fields = cast(
+                Role(agent=name), Spec(mode="single"), roster, router.catalogue, folder
+            ).fields()
+        except UsageError as error:
+            terminal.note(f"The agent {name} cannot run. {error}")
+            continue
+        about = {
+            "name": agent.about.name,
+            "description": agent.about.description,
+            "scope": agent.scope,
+        }
+        rows.append(about | {key: fields[key] for key in ("tier", "effort", "tools", "models")})
+    if as_json:
+        return terminal.print_json(rows)
+    kits = {READING: "read-only", READING | {"bash"}: "read, bash", READING | WRITING: "all"}
+    terminal.print_table(
+        ("agent", "from", "tools", "tier", "effort", "models"),
+        (
+            (
+                row["name"],
+                row["scope"],
+                kits.get(frozenset(row["tools"])) or ",".join(row["tools"]) or "none",
+                row["tier"] or "-",
+                row["effort"] or "-",
+                ", ".join(row["models"]) or "(none: run `shiftgear init`)",
+            )
+            for row in rows
+        ),
+    )
+
+
+def _summaries(names: list[str]) -> Iterator[Summary]:
+    for name in names:
+        try:
+            yield summarise(Journal.read_from(name))
+        except UsageError as error:
+            terminal.note(str(error))

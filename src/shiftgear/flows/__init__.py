@@ -1,0 +1,1 @@
+"""Work by several agents: within a budget, checked, and resumable."""

@@ -1,0 +1,36 @@
+"""Why a flow did not pass."""
+
+from msgspec import Struct
+
+from shiftgear.base.errors import ShiftgearError, UsageError
+
+
+class Problem(Struct, frozen=True):
+    code: str
+    message: str
+    cause: str = ""
+    fix: str = ""
+    retryable: bool = False  # whether the same call, unchanged, may yet work
+
+    def __str__(self) -> str:
+        parts = (self.message, self.cause, self.fix)
+        return f"{self.code}: {' '.join(part.rstrip('. ') + '.' for part in parts if part)}"
+
+
+class FlowError(ShiftgearError):
+    """`output` is what there is to show in spite of it."""
+
+    def __init__(self, problem: Problem, output: str | None = None) -> None:
+        super().__init__(str(problem))
+        self.problem = problem
+        self.output = output
+
+
+class RefusedError(FlowError, UsageError):
+    """Found before anything was spent."""
+
+    exit_code = 2
+
+
+def refused(message: str, fix: str, code: str = "INVALID_FLOW", cause: str = "") -> RefusedError:
+    return RefusedError(Problem(code, message, cause, fix))

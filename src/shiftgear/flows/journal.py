@@ -1,0 +1,196 @@
+"""A run's folder: what was asked, and a line for everything that has happened since."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from filelock import FileLock, Timeout
+from msgspec import Struct, field
+
+from shiftgear.base.errors import UsageError
+from shiftgear.base.files import append_privately, write_atomically
+from shiftgear.base.paths import state_folder
+from shiftgear.flows.budget import Spend
+from shiftgear.flows.errors import Problem
+from shiftgear.flows.result import Result
+
+
+class Order(Struct, kw_only=True):
+    version: Literal[1] = 1
+    id: str
+    at: float
+    flow: str  # a bundled name, or an absolute path
+    source: str  # the flow's text, as it was
+    mode: str
+    label: str | None
+    task: str | None  # None once it is no longer needed, or where content is not recorded
+    folder: str
+    profile: str | None
+    credential: str | None
+    tag: str | None
+    ceilings: dict[str, float] = field(default_factory=dict)  # from flags
+    lessons: list[str] = field(default_factory=list)
+
+
+class Step(Struct, tag="step"):
+    result: Result
+    digest: str  # of all that went in, so that a result is reused only for the same question
+    began: float
+    ended: float
+    model: str | None = None
+    spend: Spend = Spend()
+
+
+class Charge(Struct, tag="charge"):
+    spend: Spend
+
+
+class Fact(Struct, tag="fact"):
+    key: str
+    value: Any
+
+
+class Request(Struct, tag="request"):
+    """For an approval."""
+
+    action: str
+    binding_digest: str
+    message: str
+    plan: list[str]
+    lifetime_s: float
+
+
+class Receipt(Struct, tag="receipt"):
+    receipt_id: str
+    action: str
+    binding_digest: str
+    run: str
+    approved_by: str
+    issued_at: float
+    expires_at: float
+    receipt_digest: str = ""
+
+
+class Consumed(Struct, tag="consumed"):
+    receipt_id: str
+    by: str
+
+
+class Begun(Struct, tag="begun"):
+    at: float
+    trace_id: str
+    trace_file: str
+
+
+class Ended(Struct, tag="ended"):
+    at: float
+    output: str | None
+    problem: Problem | None
+    verified: bool | None
+
+
+Entry = Step | Charge | Fact | Request | Receipt | Consumed | Begun | Ended
+_decode = msgspec.json.Decoder(Entry).decode
+
+
+def runs_folder() -> Path:
+    return state_folder() / "flows"
+
+
+def run_ids() -> list[str]:
+    """Oldest first."""
+    return sorted(path.parent.name for path in runs_folder().glob("*/run.json"))
+
+
+def new_run_id() -> str:
+    now = time.time()
+    second = time.strftime("%Y%m%d-%H%M%S", time.gmtime(now))
+    return f"{second}-{int(now % 1 * 4096):03x}{os.urandom(2).hex()}"
+
+
+def prune_runs(before: float) -> None:
+    """A run that still has git worktrees stays."""
+    for name in run_ids()[:50]:
+        folder = runs_folder() / name
+        with suppress(OSError):
+            if (folder / "journal.jsonl").stat().st_mtime < before and not any(
+                folder.glob("trees/*")
+            ):
+                shutil.rmtree(folder)
+
+
+class Journal:
+    def __init__(self, order: Order) -> None:
+        self.order = order
+        self.folder = runs_folder() / order.id
+        self.entries: list[Entry] = []
+        self._path = self.folder / "journal.jsonl"
+
+    @staticmethod
+    def open(wanted: str | None) -> "Journal":
+        """By its id, or a part of it that is unique. The latest, without one."""
+        matches = [name for name in run_ids() if wanted is None or wanted in name]
+        if not matches or (wanted is not None and len(matches) > 1):
+            raise UsageError(
+                f"There is no {'one ' * bool(matches)}such run. See `shiftgear flow list`."
+            )
+        return Journal.read_from(matches[-1])
+
+    @staticmethod
+    def read_from(name: str) -> "Journal":
+        path = runs_folder() / name / "run.json"
+        try:
+            journal = Journal(msgspec.json.decode(path.read_bytes(), type=Order))
+        except ValueError:
+            raise UsageError(f"{path} is damaged, or from a later shiftgear.") from None
+        journal.read()
+        return journal
+
+    def read(self) -> None:
+        self.entries = []
+        for line in self._path.read_bytes().split(b"\n") if self._path.exists() else ():
+            with suppress(ValueError):  # a crash can leave half a line, whose step is then repeated
+                self.entries.append(_decode(line))
+
+    def save_order(self) -> None:
+        for folder in (state_folder(), runs_folder(), self.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(self.folder / "run.json", msgspec.json.encode(self.order))
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        try:
+            lock = FileLock(self.folder / "lock", 0.5, mode=0o600).acquire()
+        except Timeout:
+            raise UsageError(f"The run {self.order.id} is going on in another process.") from None
+        with lock:
+            self.read()
+            yield
+
+    def is_running(self) -> bool:
+        try:
+            with FileLock(self.folder / "lock", 0, mode=0o600):
+                return False
+        except Timeout:
+            return True
+
+    def add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        after_a_crash = b"\n" * isinstance(entry, Begun | Receipt)
+        append_privately(self._path, after_a_crash + msgspec.json.encode(entry) + b"\n")
+
+    def steps(self) -> dict[str, Step]:
+        return {each.result.key: each for each in self.entries if isinstance(each, Step)}
+
+    def spend(self) -> Spend:
+        return sum((each.spend for each in self.entries if isinstance(each, Charge)), Spend())
+
+    def ending(self) -> Ended | None:
+        """How it last ended, unless it has begun again since."""
+        last = next((e for e in reversed(self.entries) if isinstance(e, Begun | Ended)), None)
+        return last if isinstance(last, Ended) else None

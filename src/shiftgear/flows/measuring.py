@@ -1,0 +1,107 @@
+"""Repeated trials of a flow, and the figures that they give."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from shiftgear.base import intervals
+from shiftgear.base.errors import UsageError
+from shiftgear.base.intervals import Estimate
+from shiftgear.base.text import decode_text
+from shiftgear.config.conform import conform
+from shiftgear.config.fields import Table
+from shiftgear.flows.spec import Text
+
+
+class Case(Table, frozen=True):
+    task: Text
+    id: str | int | None = None
+    expect: str | None = None  # text that the output must hold
+    check_command: Text | None = None  # given the output on stdin
+
+
+class Trial(Struct, frozen=True):
+    passed: bool
+    seconds: float
+    cost_usd: float | None
+    error: str | None
+
+
+class Reliability(Struct):
+    flow: str
+    trials: int
+    passes: int
+    errors: int  # trials in which the flow itself did not pass; they count as failures
+    pass_at_1: Estimate | None
+    k: int
+    pass_at_k: float
+    pass_all_k: float
+    p50_s: float | None
+    p95_s: float | None
+    cost_usd: float | None
+
+
+class Comparison(Struct):
+    delta: Estimate | None  # in the share of passes, the second flow's less the first's, by case
+    wins: int
+    losses: int
+    sign_test_p: float
+    margin: float
+    promote: bool
+
+
+def read_cases(path: Path) -> list[Case]:
+    try:
+        lines = decode_text(path.read_bytes(), str(path)).split("\n")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    cases = []
+    for number, line in enumerate(lines, start=1):
+        try:
+            cases += [conform(msgspec.json.decode(line), Case)] if line.strip() else []
+        except (ValueError, UsageError, RecursionError) as error:
+            raise UsageError(f"Line {number} of {path} is not a case: {error}") from None
+    if not cases:
+        raise UsageError(f'{path} has no cases. Write one a line, like {{"task": …, "expect": …}}.')
+    return cases
+
+
+def reliability(flow: str, by_case: Sequence[Sequence[Trial]], k: int) -> Reliability:
+    every = [trial for trials in by_case for trial in trials]
+    counts = [(len(trials), sum(each.passed for each in trials)) for trials in by_case]
+    passes, seconds = sum(c for _, c in counts), sorted(each.seconds for each in every)
+    costs = [each.cost_usd for each in every if each.cost_usd is not None]
+    return Reliability(
+        flow,
+        len(every),
+        passes,
+        sum(each.error is not None for each in every),
+        intervals.share(passes, len(every)),
+        k,
+        round(statistics.fmean(1 - math.comb(n - c, k) / math.comb(n, k) for n, c in counts), 4),
+        round(statistics.fmean(math.comb(c, k) / math.comb(n, k) for n, c in counts), 4),
+        statistics.median(seconds) if len(seconds) >= 2 else None,
+        seconds[math.ceil(0.95 * len(seconds)) - 1] if len(seconds) >= 20 else None,
+        round(sum(costs), 12) if len(costs) == len(every) else None,
+    )
+
+
+def compare(
+    first: Sequence[Sequence[Trial]], second: Sequence[Sequence[Trial]], margin: float
+) -> Comparison:
+    deltas = [
+        statistics.fmean(b.passed - a.passed for a, b in zip(ours, theirs, strict=True))
+        for ours, theirs in zip(first, second, strict=True)
+    ]
+    wins, losses = sum(each > 0 for each in deltas), sum(each < 0 for each in deltas)
+    tail = sum(math.comb(wins + losses, n) for n in range(min(wins, losses) + 1)) / 2 ** (
+        wins + losses
+    )
+    delta = intervals.mean(deltas)
+    return Comparison(
+        delta, wins, losses, round(min(2 * tail, 1), 4), margin, bool(delta and delta.low > margin)
+    )

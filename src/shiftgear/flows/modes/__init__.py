@@ -1,0 +1,62 @@
+"""One module for each mode. To add a mode, add a module with what `Mode` lists."""
+
+import pkgutil
+from collections.abc import Sequence
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
+
+from shiftgear.flows.errors import refused
+from shiftgear.flows.result import Outcome
+from shiftgear.flows.spec import Role, Spec
+
+if TYPE_CHECKING:
+    from shiftgear.flows.core import Flow
+
+
+SomeRole = TypeVar("SomeRole", bound=Role)
+
+
+class Stage(NamedTuple):
+    """Roles that may run at the same time."""
+
+    name: str
+    roles: Sequence[Role] = ()
+    placeholders: Sequence[str] = ("task",)
+    command: str | None = None
+    copies: int = 1  # of each role
+    share_a_folder: bool = True
+
+
+class Mode(Protocol):
+    Settings: type[Spec]
+
+    def stages(self, spec: Any) -> list[Stage]:
+        """For checking and showing the flow. Raises what only this mode can find wrong."""
+
+    async def run(self, flow: "Flow", spec: Any) -> Outcome: ...
+
+
+def mode_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(__path__)]
+
+
+def mode_named(name: str) -> Mode:
+    return cast(Mode, import_module(f"{__name__}.{name}"))
+
+
+def optional(name: str, role: Role | None, agent: str) -> list[Stage]:
+    return [Stage(name, [role.or_agent(agent)])] if role else []
+
+
+def checking(command: str | None) -> list[Stage]:
+    return [Stage("check_command", command=command)] if command else []
+
+
+def keyed(noun: str, roles: Sequence[SomeRole]) -> dict[str, SomeRole]:
+    """By id, else by position."""
+    found = {role.id or f"{noun}-{number}": role for number, role in enumerate(roles, start=1)}
+    if len({key.lower() for key in found}) < len(roles) or "debrief" in found:
+        raise refused(
+            f"Two of the {noun}s have the same id, or one has the id debrief", "Rename it"
+        )
+    return found

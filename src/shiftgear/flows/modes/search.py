@@ -1,0 +1,70 @@
+"""A beam search: candidates are written and scored, and the best are built on."""
+
+from msgspec.structs import replace
+
+from shiftgear.flows import decisions
+from shiftgear.flows.core import Flow
+from shiftgear.flows.modes import Stage
+from shiftgear.flows.result import (
+    Outcome,
+    Result,
+    section,
+    sections,
+)
+from shiftgear.flows.spec import Role, Spec, UpTo4, UpTo8
+
+
+class Settings(Spec, frozen=True, kw_only=True):
+    strategist: Role = Role()
+    redteam: Role = Role()
+    debrief: Role = Role()
+    candidates: UpTo8 = 3
+    beam_width: UpTo8 = 1
+    max_rounds: UpTo4 = 2
+
+
+def stages(spec: Settings) -> list[Stage]:
+    return [
+        Stage("strategist", [spec.strategist.or_agent("strategist")], copies=spec.candidates),
+        Stage("redteam", [_scorer(spec)], copies=spec.candidates),
+        Stage("debrief", [spec.debrief.or_agent("debrief")]),
+    ]
+
+
+async def run(flow: Flow, spec: Settings) -> Outcome:
+    writer, scorer, beam = spec.strategist.or_agent("strategist"), _scorer(spec), list[Result]()
+    for name in (f"round-{number}" for number in range(1, spec.max_rounds + 1)):
+        seed = [*flow.brief(writer), *sections("Best so far", beam)]
+        asks = [
+            flow.ask(
+                f"{name}/candidate-{n}",
+                writer,
+                *seed,
+                f"\n\nWrite candidate {n} of {spec.candidates}, unlike the others.",
+            )
+            for n in range(1, spec.candidates + 1)
+        ]
+        candidates = flow.survivors(await flow.fan(name, asks), 1, "SEARCH_NO_CANDIDATES")
+        asks = [
+            flow.ask(
+                f"{each.key}-score",
+                scorer,
+                *flow.brief(scorer),
+                *section("The candidate", each),
+                f"\n\n{decisions.SCORE}",
+            )
+            for each in candidates
+        ]
+        scores = await flow.fan(f"{name} scores", asks)
+        flow.survivors(scores, 1, "SEARCH_NO_CANDIDATES")
+        ranked = sorted(
+            zip(scores, candidates, strict=True), key=lambda pair: -decisions.score_of(pair[0])
+        )
+        beam = [candidate for _, candidate in ranked[: spec.beam_width]]
+    return await flow.concluded(
+        spec.debrief, beam, "Best candidate", "Turn this into the final answer."
+    )
+
+
+def _scorer(spec: Settings) -> Role:
+    return replace(spec.redteam.or_agent("redteam"), tools=spec.redteam.tools or "none")

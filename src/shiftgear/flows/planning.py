@@ -1,0 +1,160 @@
+"""All that can be known of a flow, and refused, before anything is spent."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from shiftgear.base.terms import TIERS
+from shiftgear.flows.budget import ceilings_in_words
+from shiftgear.flows.casting import Cast, cast, unpriced
+from shiftgear.flows.contracts import digest_of
+from shiftgear.flows.errors import refused
+from shiftgear.flows.modes import Stage, mode_named
+from shiftgear.flows.result import placeholders_in, require_placeholders, require_plain_command
+from shiftgear.flows.roster import Agent, read_roster
+from shiftgear.flows.runners import depth
+from shiftgear.flows.spec import CEILING_KEYS, Role, Spec
+from shiftgear.flows.stepping import runs_directly
+from shiftgear.routing.router import Router
+
+_DEEPEST = 2
+
+
+def definition_digest(spec: Spec) -> str:
+    """Of everything but the flow's ceilings, which may be raised between sittings."""
+    free = (*CEILING_KEYS, "resume")
+    return digest_of({k: v for k, v in msgspec.to_builtins(spec).items() if k not in free})
+
+
+class Plan:
+    def __init__(
+        self, router: Router, spec: Spec, folder: Path, roster: dict[str, Agent] | None = None
+    ) -> None:
+        self.router = router
+        self.spec = spec
+        self.folder = folder
+        self.digest = definition_digest(spec)
+        self.stages = mode_named(spec.mode).stages(spec)
+        self.roles = [role for stage in self.stages for role in stage.roles]
+        self.roster = roster or read_roster(folder, spec.agent_scope, router.notify)
+
+    def cast(self, role: Role) -> Cast:
+        return cast(role, self.spec, self.roster, self.router.catalogue, self.folder)
+
+    @property
+    def needs_a_task(self) -> bool:
+        return any("task" in placeholders_in(role.task or "{task}") for role in self.roles)
+
+    def check(self) -> None:
+        if depth() >= _DEEPEST:
+            raise refused(
+                "Flows are nested too deeply",
+                "Do this work in the calling agent",
+                "FLOW_DEPTH_EXCEEDED",
+            )
+        for stage in self.stages:
+            require_plain_command(stage.command, stage.name)
+            for role in stage.roles:
+                require_placeholders(role.task, stage.placeholders, f"A task of {stage.name}")
+            self._require_one_writer(stage)
+        for each in map(self.cast, self.roles):
+            self._require_runnable(each)
+
+    def budgets(self) -> list[str]:
+        contracts = {c.name: c.role.contract for c in map(self.cast, self.roles)}
+        limits = {"the flow": self.spec} | {
+            f"{n}'s contract": c.budget for n, c in contracts.items() if c
+        }
+        return [
+            f"{owner}: {', '.join(words)}"
+            for owner, each in limits.items()
+            if (words := ceilings_in_words(each))
+        ]
+
+    def runner_of(self, cast: Cast) -> str:
+        if runs_directly(cast):
+            return "direct"
+        from shiftgear.flows.runners.coding_agent import choose_agent
+
+        return choose_agent(cast, self.router.catalogue)
+
+    def in_words(self, cast: Cast) -> str:
+        fields = cast.fields()
+        effort = f" at {fields['effort']}" if fields["effort"] else ""
+        tools = f"{self.runner_of(cast)} with {', '.join(fields['tools'])} in {cast.folder}"
+        task = f": {cast.role.task}" if cast.role.task else ""
+        models = " or ".join(fields["models"])
+        return f"{cast.name} on {models}{effort}, {tools if cast.tools else 'no tools'}{task}"
+
+    def fields(self) -> dict[str, Any]:
+        stages = [
+            {
+                "name": stage.name,
+                "command": stage.command,
+                "roles": [
+                    c.fields() | {"runner": self.runner_of(c)} for c in map(self.cast, stage.roles)
+                ],
+            }
+            for stage in self.stages
+        ]
+        return {"mode": self.spec.mode, "budgets": self.budgets(), "stages": stages}
+
+    def _require_one_writer(self, stage: Stage) -> None:
+        if (
+            self.spec.allow_shared_write_cwd
+            or self.spec.concurrency == 1
+            or not stage.share_a_folder
+        ):
+            return
+        folders = [
+            each.folder for each in map(self.cast, stage.roles) if each.writes
+        ] * stage.copies
+        for at, folder in enumerate(folders):
+            if any(folder.is_relative_to(o) or o.is_relative_to(folder) for o in folders[:at]):
+                raise refused(
+                    f"Two roles of {stage.name} could write in {folder} at once",
+                    "Give each a cwd or read-only tools, use mode worktree, or set concurrency = 1",
+                    "SHARED_WRITE_CWD",
+                    "bash, edit and write can all change files",
+                )
+
+    def _require_runnable(self, cast: Cast) -> None:
+        contract, name = cast.role.contract, cast.name
+        if not cast.folder.is_dir():
+            raise refused(
+                f"The cwd of {name}, {cast.folder}, is not a folder", "Make it, or correct cwd"
+            )
+        tiers = [cast.demands.tier] if cast.demands.tier else [] if cast.demands.model else TIERS
+        if empty := [tier for tier in tiers if not self.router.catalogue.chain(tier)]:
+            raise refused(
+                f"{name} needs the {empty[0]} tier, which has no model",
+                "Run `shiftgear init`",
+                "MODEL_UNRESOLVED",
+            )
+        read_only = contract and contract.side_effect_class in ("none", "read-only")
+        if cast.writes and (read_only or cast.role.runner == "direct"):
+            limit = (
+                "its contract allows no side effects"
+                if read_only
+                else "the direct runner only reads"
+            )
+            raise refused(
+                f"{name} has tools that write, but {limit}",
+                "Change its tools, or that",
+                "RUNNER_UNAVAILABLE",
+            )
+        caps = (self.spec.max_cost_usd, contract.budget.max_cost_usd if contract else None)
+        if caps != (None, None) and (names := unpriced(cast, self.router.catalogue)):
+            fix = f'Give it a price under [models."{names[0]}"], 0 if it is free'
+            raise refused(
+                "max_cost_usd cannot be kept",
+                fix,
+                "BUDGET_UNOBSERVABLE",
+                f"{names[0]} has no known price",
+            )
+        if contract:
+            from shiftgear.base.schemas import Schema
+
+            Schema(contract.return_schema, f"The return_schema of {name}")
+        self.runner_of(cast)

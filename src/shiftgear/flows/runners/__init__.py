@@ -1,0 +1,58 @@
+"""What runs a role: a model that we call ourselves, or a headless coding agent."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+
+from shiftgear.base.processes import Finished, run_process
+from shiftgear.base.text import duration
+from shiftgear.flows.casting import Cast
+from shiftgear.routing.router import Router
+from shiftgear.state.log import Attempt
+
+_COMMAND_PATIENCE_S = 300
+DEPTH_VARIABLE = "SHIFTGEAR_FLOW_DEPTH"
+# Set inside a git hook, these would aim a command in any folder at the user's own checkout.
+GIT_POINTERS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class Job(Struct, frozen=True):
+    router: Router
+    cast: Cast
+    prompt: str
+    tag: str | None
+    wait: float
+    admit: Callable[[], None]
+    on_attempt: Callable[[Attempt, float], None]
+    show: Callable[[str], None]  # what it is doing now
+    clean: Callable[[str], str]
+
+
+def depth() -> int:
+    written = os.environ.get(DEPTH_VARIABLE, "")
+    return int(written) if written.isdecimal() else 0
+
+
+def child_environment(router: Router, environment: dict[str, str]) -> dict[str, str]:
+    """A child runs what a model wrote, so it is given no provider's key and no passphrase."""
+    secrets = set(router.pools.variable_secrets)
+    kept = {
+        name: value
+        for name, value in environment.items()
+        if value.strip() not in secrets and name not in GIT_POINTERS
+    }
+    return kept | {DEPTH_VARIABLE: str(depth() + 1)}
+
+
+async def run_command(router: Router, command: str, folder: Path, stdin: str) -> Finished:
+    environment = child_environment(router, dict(os.environ))
+    try:
+        async with asyncio.timeout(_COMMAND_PATIENCE_S):
+            return await run_process(
+                ("sh", "-c", command), folder, environment=environment, stdin=stdin
+            )
+    except TimeoutError:
+        return Finished(124, f"It was stopped after {duration(_COMMAND_PATIENCE_S)}.")

@@ -1,0 +1,74 @@
+"""A coding agent on a gateway of its own, through which every call is routed and counted."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from shiftgear.base.errors import ConfigError
+from shiftgear.base.processes import run_process
+from shiftgear.config.catalogue import Catalogue
+from shiftgear.flows.casting import Cast
+from shiftgear.flows.errors import FlowError, Problem, refused
+from shiftgear.flows.runners import Job, child_environment
+from shiftgear.flows.runners.headless import HEADLESS
+from shiftgear.gateway.agents import AGENTS, launch, wire_for
+from shiftgear.gateway.options import Options
+from shiftgear.gateway.server import open_gateway
+from shiftgear.protocols.loose import parse, table, well_formed
+
+
+def choose_agent(cast: Cast, catalogue: Catalogue) -> str:
+    """The one that the role or the config names, else the first that can do it."""
+    named, obstacles = cast.role.runner or catalogue.config.flows.runner, []
+    for name in [named] if named else HEADLESS:
+        try:
+            if not HEADLESS[name].enforces(cast.tools):
+                raise ConfigError(f"{name} cannot be held to those tools")
+            if not shutil.which(name):
+                raise ConfigError(f"{name} is not installed")
+            wire_for(AGENTS[name], catalogue, cast.demands)
+            return name
+        except ConfigError as error:
+            obstacles.append(str(error).rstrip("."))
+    raise refused(
+        f"No runner can give {cast.name} its tools ({', '.join(sorted(cast.tools)) or 'none'})",
+        f"Install pi (`npm install -g {AGENTS['pi'].package}`), "
+        'or give the role tools = "read, grep, find, ls"',
+        "RUNNER_UNAVAILABLE",
+        "; ".join(obstacles),
+    )
+
+
+async def run_coding_agent(job: Job) -> str:
+    router, cast = job.router, job.cast
+    name = choose_agent(cast, router.catalogue)
+    agent = HEADLESS[name]()
+    options = Options(
+        "flow", "worker", job.tag, cast.demands, router.pools.only, job.admit, job.on_attempt
+    )
+
+    def on_line(line: bytes) -> None:
+        if activity := agent.read(table(parse(line))):
+            job.show(job.clean(activity))
+
+    job.show(f"starting {name}")
+    task = job.prompt if agent.takes_a_system_prompt else f"{cast.agent.prompt}\n\n{job.prompt}"
+    async with open_gateway(lambda: router.config, router.state, router.notify, options) as gateway:
+        with tempfile.TemporaryDirectory(prefix="shiftgear-") as folder:
+            (system_prompt := Path(folder, "system.md")).write_text(cast.agent.prompt, "utf-8")
+            with launch(name, gateway, agent.arguments(cast.tools, system_prompt)) as how:
+                environment = child_environment(router, how.environment)
+                status, errors = await run_process(
+                    how.command, cast.folder, environment=environment, stdin=task, on_line=on_line
+                )
+    if agent.error or status or not agent.answer:
+        job.admit()  # a spent budget is the likeliest cause, and the one to name
+        code = "PROVIDER_ERROR" if agent.error else "EXIT_NONZERO" if status else "PROTOCOL_ERROR"
+        cause = agent.error or (
+            f"{name} exited with {status}: {errors[-500:]}" if status else f"{name} gave no answer"
+        )
+        fix = "Mend that, and resume"
+        raise FlowError(
+            Problem(f"CHILD_{code}", f"{cast.name} failed", well_formed(cause).strip(), fix, True)
+        )
+    return well_formed(agent.answer)

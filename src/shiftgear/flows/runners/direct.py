@@ -1,0 +1,37 @@
+"""A model through our own failover loop, with the read-only tools."""
+
+from shiftgear.advisors.answering import Conversation
+from shiftgear.advisors.watcher import Watcher
+from shiftgear.dispatch.call import Answer
+from shiftgear.flows.errors import FlowError, Problem
+from shiftgear.flows.runners import Job
+from shiftgear.judges.verdict import Question
+from shiftgear.protocols.conversation import Message, Request
+from shiftgear.routing.turn import Turn, TurnRequest
+from shiftgear.workspace.tools import Workspace
+
+_TOOL_ROUNDS = 30
+
+
+async def run_directly(job: Job) -> str:
+    cast = job.cast
+    turn = Turn(
+        job.router, TurnRequest("flow", Question(job.prompt), demands=cast.demands, tag=job.tag)
+    )
+    turn.ledger.admit, turn.ledger.on_attempt = job.admit, job.on_attempt
+    decision = await turn.decide()
+    conversation = Conversation(turn, Watcher(job.show), wait=job.wait, purpose="worker")
+
+    async def send(request: Request) -> Answer:
+        job.show(f"asking {decision.chain[0].title}")
+        return await conversation.answer(decision, request)
+
+    request = Request((Message("user", job.prompt),), cast.agent.prompt or None)
+    workspace = Workspace(cast.folder, cast.tools, job.clean, job.show)
+    answer = await workspace.converse(request, send, _TOOL_ROUNDS)
+    if answer.reply.finish == "length":
+        cause = f"{answer.route.model.name} ran into its output cap"
+        raise FlowError(
+            Problem("CHILD_PROTOCOL_ERROR", f"{cast.name} did not finish", cause, "Ask for less")
+        )
+    return answer.reply.text

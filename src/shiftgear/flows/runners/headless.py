@@ -1,0 +1,104 @@
+"""For each coding agent: how to run it headless within limits, and how to read what it prints."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from shiftgear.flows.roster import READING, WRITING
+from shiftgear.protocols.loose import Json, string, table, tables
+
+_CLAUDE_TOOLS = {"read": "Read", "grep": "Grep", "find": "Glob", "ls": "Glob"}
+_CLAUDE_TOOLS |= {"bash": "Bash", "edit": "Edit", "write": "Write"}
+
+
+class Headless(ABC):
+    """One run's events. The task comes on stdin."""
+
+    takes_a_system_prompt = True
+
+    def __init__(self) -> None:
+        self.answer: str | None = None
+        self.error: str | None = None
+
+    @staticmethod
+    def enforces(tools: frozenset[str]) -> bool:
+        return True
+
+    @abstractmethod
+    def arguments(self, tools: frozenset[str], system_prompt: Path) -> list[str]: ...
+
+    @abstractmethod
+    def read(self, event: Json) -> str | None:
+        """Returns what the agent is now doing, if the event says."""
+
+
+class Pi(Headless):
+    def arguments(self, tools: frozenset[str], system_prompt: Path) -> list[str]:
+        allowed = ["--tools", ",".join(sorted(tools))] if tools else ["--no-tools"]
+        alone = ["--no-session", "--no-extensions", "--no-mcp"]
+        return [
+            "--mode",
+            "json",
+            "-p",
+            *alone,
+            *allowed,
+            "--append-system-prompt",
+            str(system_prompt),
+        ]
+
+    def read(self, event: Json) -> str | None:
+        message = table(event.get("message"))
+        if event.get("type") == "message_end" and message.get("role") == "assistant":
+            stop = message.get("stopReason")  # pi exits 0 whatever it is
+            failed = stop in ("error", "aborted", "length")
+            self.error = string(message.get("errorMessage")) or str(stop) if failed else None
+            self.answer = _text(message)
+        return string(event.get("toolName")) or None
+
+
+class Claude(Headless):
+    def arguments(self, tools: frozenset[str], system_prompt: Path) -> list[str]:
+        names = ",".join(sorted({_CLAUDE_TOOLS[each] for each in tools}))
+        return [
+            *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+            *("--strict-mcp-config", "--permission-mode", "dontAsk"),
+            *("--tools", names, *(("--allowedTools", names) if names else ())),
+            *("--append-system-prompt-file", str(system_prompt)),
+        ]
+
+    def read(self, event: Json) -> str | None:
+        if event.get("type") == "result":
+            self.answer = string(event.get("result"))
+            self.error = (
+                self.answer or string(event.get("subtype")) if event.get("is_error") else None
+            )
+        blocks = tables(table(event.get("message")).get("content"))
+        return next((string(b.get("name")) for b in blocks if b.get("type") == "tool_use"), None)
+
+
+class Codex(Headless):
+    takes_a_system_prompt = False
+
+    @staticmethod
+    def enforces(tools: frozenset[str]) -> bool:
+        """It always has a shell, which its sandbox lets write in the folder or nowhere."""
+        return "bash" in tools and tools >= READING
+
+    def arguments(self, tools: frozenset[str], system_prompt: Path) -> list[str]:
+        sandbox = "workspace-write" if tools >= WRITING else "read-only"
+        return ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--sandbox", sandbox, "-"]
+
+    def read(self, event: Json) -> str | None:
+        item = table(event.get("item"))
+        if event.get("type") == "item.completed" and item.get("type") == "agent_message":
+            self.answer = string(item.get("text"))
+        elif event.get("type") == "turn.failed":
+            self.error = string(table(event.get("error")).get("message")) or "the turn failed"
+        return string(item.get("command")) or None
+
+
+HEADLESS: dict[str, type[Headless]] = {"pi": Pi, "claude": Claude, "codex": Codex}
+
+
+def _text(message: Json) -> str:
+    blocks = tables(message.get("content"))
+    return "".join(string(each.get("text")) for each in blocks if each.get("type") == "text")

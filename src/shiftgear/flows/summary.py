@@ -1,0 +1,132 @@
+"""What came of a run, read from its journal."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from shiftgear.base.usage import Usage
+from shiftgear.flows.errors import Problem
+from shiftgear.flows.journal import Begun, Ended, Journal, Step
+from shiftgear.flows.result import Result
+from shiftgear.flows.trace import health
+
+
+class StepSummary(Struct):
+    key: str
+    agent: str
+    model: str | None
+    ok: bool
+    output: str
+    data: object
+    error: Problem | None
+    usage: Usage
+    cost_usd: float | None
+    seconds: float
+
+
+class Summary(Struct, kw_only=True):
+    ok: bool
+    output: str | None
+    usage: Usage
+    cost_usd: float | None
+    error: Problem | None
+    run: str
+    at: float
+    flow: str
+    mode: str
+    label: str | None
+    status: str
+    verified: bool | None
+    calls: int
+    seconds: float
+    critical_path: list[str]
+    critical_path_s: float
+    trace_file: str | None
+    trace_health: str | None = None
+    results: list[StepSummary]
+
+
+def summarise(
+    journal: Journal,
+    output: str | None = None,
+    problem: Problem | None = None,
+    fresh: Mapping[str, Result] | None = None,
+) -> Summary:
+    """The last three are from a sitting that has just ended, and are not cut down for storing."""
+    order, ended, spend = journal.order, journal.ending(), journal.spend()
+    steps = sorted(journal.steps().values(), key=lambda step: step.began)
+    path, begun = critical_path(steps), _last_begun(journal)
+    problem = problem or (ended.problem if ended else None)
+    status = "running" if not ended else "failed" if problem else "passed"
+    if problem and problem.code.startswith("APPROVAL") and "flow approve" in problem.fix:
+        status = "awaiting approval"
+    elif (problem and problem.code == "CHILD_ABORTED") or not (ended or journal.is_running()):
+        status = "interrupted"
+    return Summary(
+        ok=status == "passed",
+        output=output or (ended.output if ended else None),
+        usage=spend.usage,
+        cost_usd=spend.cost_usd,
+        error=problem,
+        run=order.id,
+        at=order.at,
+        flow=order.flow,
+        mode=order.mode,
+        label=order.label,
+        status=status,
+        verified=ended.verified if ended else None,
+        calls=spend.calls,
+        seconds=round(_seconds(journal, status == "running"), 3),
+        critical_path=[step.result.key for step in path],
+        critical_path_s=round(sum(step.ended - step.began for step in path), 3),
+        trace_file=begun.trace_file if begun else None,
+        results=[_step(step, (fresh or {}).get(step.result.key, step.result)) for step in steps],
+    )
+
+
+def trace_health(journal: Journal) -> str:
+    begun = _last_begun(journal)
+    return health(Path(begun.trace_file), begun.trace_id) if begun else "missing"
+
+
+def critical_path(steps: Sequence[Step]) -> list[Step]:
+    """The last step to end, the last to end before that one began, and so on back."""
+    path: list[Step] = []
+    for step in sorted(steps, key=lambda step: -step.ended):
+        if not path or step.ended <= path[0].began:
+            path.insert(0, step)
+    return path
+
+
+def _last_begun(journal: Journal) -> Begun | None:
+    return next((each for each in reversed(journal.entries) if isinstance(each, Begun)), None)
+
+
+def _seconds(journal: Journal, running: bool) -> float:
+    """Of its sittings, without the time between them."""
+    sittings: list[list[float]] = []
+    for entry in journal.entries:
+        if isinstance(entry, Begun):
+            sittings.append([entry.at, entry.at])
+        elif isinstance(entry, Step | Ended) and sittings:
+            sittings[-1][1] = entry.ended if isinstance(entry, Step) else entry.at
+    if running and sittings:
+        sittings[-1][1] = time.time()
+    return sum(end - start for start, end in sittings)
+
+
+def _step(step: Step, result: Result) -> StepSummary:
+    facts = (
+        result.key,
+        result.name,
+        step.model,
+        result.ok,
+        result.text,
+        result.data,
+        result.problem,
+    )
+    return StepSummary(
+        *facts, step.spend.usage, step.spend.cost_usd, round(step.ended - step.began, 3)
+    )

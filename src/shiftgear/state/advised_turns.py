@@ -1,0 +1,62 @@
+"""Where each advised turn stands: its plan, its one correction, and a draft that is withheld."""
+
+import sqlite3
+
+import msgspec
+from msgspec import Struct, field
+
+from shiftgear.state.database import State
+
+KEPT_S = 7 * 86400
+
+
+class Withheld(Struct):
+    why: str
+    rejected: bool  # by a verdict, and not for want of one
+    draft: str
+    packet: str  # exactly what the reviewers were sent
+    work_done: int  # how many messages the turn had by then
+
+
+class Progress(Struct):
+    plan: str | None = None  # empty if none was needed
+    advice: str = ""
+    advised_batch: str | None = None
+    rejected_draft: str = ""
+    correction: str = ""
+    withheld: Withheld | None = None
+
+
+class AdvisedTurn(Struct):
+    mark: str
+    advisor: str
+    turn: int | None
+    progress: Progress = field(default_factory=Progress)
+    id: int | None = None
+
+
+def find_advised(state: State, mark: str) -> AdvisedTurn | None:
+    return _from(state.row("SELECT * FROM advised_turns WHERE mark = ?", (mark,)))
+
+
+def find_withheld(state: State, number: int | None) -> AdvisedTurn | None:
+    """The latest, without a number."""
+    query = """SELECT * FROM advised_turns WHERE id = coalesce(?, id)
+        AND json_extract(progress, '$.withheld') IS NOT NULL ORDER BY at DESC LIMIT 1"""
+    return _from(state.row(query, (number,)))
+
+
+def save_advised(state: State, advised: AdvisedTurn, now: float) -> None:
+    values = {"id": advised.id, "mark": advised.mark, "at": now, "advisor": advised.advisor}
+    progress = msgspec.json.encode(advised.progress).decode()
+    advised.id = state.insert(
+        "advised_turns", values | {"turn": advised.turn, "progress": progress}
+    )
+    state.execute("DELETE FROM advised_turns WHERE at < ?", (now - KEPT_S,))
+
+
+def _from(row: sqlite3.Row | None) -> AdvisedTurn | None:
+    if row is None:
+        return None
+    progress = msgspec.json.decode(row["progress"], type=Progress)
+    return AdvisedTurn(row["mark"], row["advisor"], row["turn"], progress, row["id"])

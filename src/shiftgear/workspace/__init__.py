@@ -1,0 +1,1 @@
+"""Letting a model read one folder, and nothing else."""
