@@ -207,7 +207,8 @@ def test_dossier(flows):
     ],
 )
 def test_monitor(flows, command, trigger):
-    flow = f'mode = "monitor"\ncommand = "echo >>n; {command}"\n{trigger}\ninterval_ms = 10\nmax_checks = 2'
+    flow = f'mode = "monitor"\ncommand = "echo >>n; {command}"\n{trigger}\n'
+    flow += "interval_ms = 10\nmax_checks = 2"
     found = flows.run(flow)
     assert (found["code"], found["error"]["retryable"], flows.called) == (
         "MONITOR_NOT_TRIGGERED",

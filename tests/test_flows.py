@@ -48,8 +48,8 @@ phases = [
             "GRAPH_CYCLE",
         ),
         (
-            'mode = "graph"\nnodes = [{ id = "a", agent = "recon" }, { agent = "recon", task = "{node.a}" }]',
-            "{node.a}",
+            'mode = "graph"\nnodes = ["recon", { agent = "recon", task = "{node.node-1}" }]',
+            "{node.node-1}",
         ),
         ('mode = "evaluate"\noperator = "recon"\ncheck_command = "echo {task}"', "stdin"),
         ('mode = "parallel"\ntasks = ["redteam", "overwatch"]', "SHARED_WRITE_CWD"),
@@ -109,7 +109,8 @@ def test_the_users_agents_shadow_ours_and_a_projects_need_trust(flows, home):
         assert len(result.json) == 9 and "bad.md" in result.err
         return next((a["scope"], a["models"]) for a in result.json if a["name"] == "recon")
 
-    agent = "\ufeff---\nName: recon\ndescription: mine\ntools: [read]\nthinking: off\nmodel: %s\n---\nHi."
+    agent = "\ufeff---\nName: recon\ndescription: mine\n"
+    agent += "tools: [read]\nthinking: off\nmodel: %s\n---\nHi."
     for folder, model in (
         (home.path / "agents", "local/u"),
         (Path(".shiftgear/agents"), "local/p"),

@@ -11,7 +11,7 @@ STAGES = {
     "Do not answer yet": "plan",
     "Carry out": "work",
     "Judge the work": "review",
-    "Audit": "audit",
+    "Audit an answer": "audit",
 }
 LARGE = (
     "Audit all twelve services for auth bugs in parallel with subagents, then merge the findings"

@@ -22,7 +22,8 @@ class Spend(Struct, frozen=True):
         """`charge` stands in for the cost of a call that was cut short."""
         succeeded = attempt.kind is None
         unpriced = attempt.billable and attempt.cost_usd is None and (succeeded or not charge)
-        return Spend(1, attempt.usage or Usage(), charge, unpriced, succeeded and not attempt.usage)
+        uncounted = succeeded and not attempt.usage
+        return Spend(1, attempt.usage or Usage(), charge, int(unpriced), int(uncounted))
 
     @property
     def cost_usd(self) -> float | None:

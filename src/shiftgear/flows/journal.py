@@ -154,8 +154,12 @@ class Journal:
     def read(self) -> None:
         self.entries = []
         for line in self._path.read_bytes().split(b"\n") if self._path.exists() else ():
-            with suppress(ValueError):  # a crash can leave half a line, whose step is then repeated
+            try:
                 self.entries.append(_decode(line))
+            except msgspec.ValidationError:
+                raise UsageError(f"{self._path} is damaged, or from a later shiftgear.") from None
+            except ValueError:
+                continue  # a crash can leave half a line, whose step is then repeated
 
     def save_order(self) -> None:
         for folder in (state_folder(), runs_folder(), self.folder):
