@@ -1,16 +1,18 @@
 """Finding a rate limit from refusals alone. Pure: time is an argument.
 
-A refusal costs a rest, so the search makes few. The first gives an estimate, from which the pace
-climbs quickly. The next shows which pace held, and that is kept for long before it climbs again.
+The limit is taken to be so many requests in a window as long as the first rest. What got through
+in the window before a refusal is the estimate. A refusal costs a rest, so more is tried for only
+until one has shown the estimate to be right, and after that seldom.
 """
 
 from bisect import bisect_left
 from collections import deque
 
-_CLIMB = 0.04  # of the estimate, in each step of time
-_STEPS_TO_DOUBLE = 6
-_STEPS_TO_DOUBLE_PROVEN = 70
-_MARGIN = 0.98
+_CLIMB = 0.1  # of the estimate, in each window
+_WINDOWS_TO_DOUBLE = 5
+_WINDOWS_TO_HOLD = 60  # once it is proven
+_SLACK_S = 0.02  # requests do not arrive as evenly as they leave
+_DROP = 0.8
 _REMEMBERED_SENDS = 20_000
 
 
@@ -20,45 +22,59 @@ class RateSearch:
         self.proven = proven
         self.next_at = now
         self._since = now  # when the last rest ended
-        self._step = 1.0  # seconds; as long as the first rest, which hints at the limit's window
+        self._window = 1.0
         self._refused_at: float | None = None
         self._sends: deque[float] = deque(maxlen=_REMEMBERED_SENDS)
+        self._unsent = 0  # bookings
 
     def book(self, at: float) -> None:
-        if self.rate:
-            self.next_at = at + 1 / self._pace(self.rate, at)
+        if not self.rate:
+            return
+        self._unsent += 1
+        pace = self._pace(self.rate, at)
+        self.next_at = at + 1 / pace
+        # One that left late also holds back the one a window after it.
+        allowance = round(pace * self._window)
+        if 0 < (back := allowance - self._unsent) <= len(self._sends):
+            self.next_at = max(self.next_at, self._sends[-back] + allowance / pace + _SLACK_S)
 
     def note_sent(self, at: float) -> None:
         self._sends.append(at)
+        self._unsent = max(self._unsent - 1, 0)
 
     def note_refused(self, sent_at: float, now: float, rest: float) -> None:
         if self._refused_at is not None and sent_at <= self._refused_at:
             return  # it was on its way when the last one was refused
         if accepted := bisect_left(self._sends, sent_at):
             if self.rate is None:
-                self._step = max(rest, 1)
-                self.rate = accepted / max(sent_at - self._sends[0] + rest, 1)
+                # A stated wait is rounded up to the second, and windows are whole seconds.
+                spanned = max(int(sent_at - self._sends[0] + rest + _SLACK_S), 1)
+                self._window, self.rate = max(min(round(rest), spanned), 1), accepted / spanned
             else:
                 self._revise(self.rate, accepted, sent_at)
         self._refused_at = now
         self._since = self.next_at = now + rest
         self._sends.clear()
+        self._unsent = 0
 
     def _revise(self, rate: float, accepted: int, sent_at: float) -> None:
-        # What got through between two refusals cannot have been over the limit.
-        achieved = accepted / max(sent_at - (self._refused_at or self._since - self._step), 1e-3)
-        held_at = sent_at - self._step
-        if held_at > self._since:
-            # A pace proves nothing if there were too few requests to keep it up.
-            lately = accepted - bisect_left(self._sends, held_at) + 1
-            held = min(self._pace(rate, held_at), lately / self._step)
-            self.rate = max(achieved, held) * _MARGIN
+        window, pace = self._window, self._pace(rate, sent_at)
+        lately = accepted - bisect_left(self._sends, sent_at - window - _SLACK_S)
+        was_climbing = pace > rate and sent_at > self._since + window / 2
+        if was_climbing:
+            self.rate = min(lately / window, max(self._pace(rate, sent_at - window), rate))
+        elif sent_at > self._since + 3 * window or self._was_brief(window):
+            self.rate = rate * 0.98
         else:
-            self.rate = max(achieved * _MARGIN, rate / 2) if achieved < rate else rate * 0.95
-        self.proven = held_at > self._since
+            # What got through between two refusals cannot have been over the limit.
+            achieved = accepted / max(sent_at - (self._refused_at or 0), window)
+            self.rate = min(max(achieved, lately / window, rate * _DROP), rate * 0.95)
+        self.proven = was_climbing or self.proven
+
+    def _was_brief(self, window: float) -> bool:
+        """After a rest much shorter than the window, little of the allowance has come back."""
+        return self._since - (self._refused_at or 0) < window / 2
 
     def _pace(self, rate: float, at: float) -> float:
-        steps = max(at - self._since, 0) / self._step
-        if self.proven:
-            return rate * (1 + (steps / _STEPS_TO_DOUBLE_PROVEN) ** 3)
-        return rate * (1 + _CLIMB * steps + (steps / _STEPS_TO_DOUBLE) ** 3)
+        windows = max((at - self._since) / self._window - _WINDOWS_TO_HOLD * self.proven, 0)
+        return rate * (1 + _CLIMB * windows + (windows / _WINDOWS_TO_DOUBLE) ** 3)
