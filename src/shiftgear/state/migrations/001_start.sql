@@ -28,7 +28,10 @@ CREATE TABLE turns (
     outcome TEXT,
     error TEXT
 );
-CREATE INDEX turns_by_time ON turns (at);
+-- With the action in it, counting decisions never reads their prompts.
+CREATE INDEX turns_by_time ON turns (at, action);
+CREATE INDEX turns_by_tag ON turns (tag, at) WHERE tag IS NOT NULL;
+CREATE INDEX turns_by_session ON turns (session) WHERE session IS NOT NULL;
 
 -- One request to a provider. `kind` is NULL on success, and the counts where none were reported.
 CREATE TABLE attempts (
@@ -60,6 +63,7 @@ CREATE TABLE attempts (
 );
 CREATE INDEX attempts_by_turn ON attempts (turn);
 CREATE INDEX attempts_by_time ON attempts (at);
+CREATE INDEX attempts_by_tag ON attempts (tag, at) WHERE tag IS NOT NULL;
 
 -- An empty `credential` or `model` means all of the provider's.
 CREATE TABLE cooldowns (
@@ -107,11 +111,80 @@ CREATE TABLE messages (
     id INTEGER PRIMARY KEY,
     session TEXT NOT NULL,
     role TEXT NOT NULL,
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    images TEXT
 );
 CREATE INDEX messages_by_session ON messages (session);
 
 CREATE TABLE judge_versions (
     judge TEXT PRIMARY KEY,
     version TEXT NOT NULL
+) WITHOUT ROWID;
+
+-- What a decision should have been. It keeps its own copy of the prompt, to outlast the log.
+CREATE TABLE labels (
+    turn INTEGER PRIMARY KEY,
+    at REAL NOT NULL,
+    tier TEXT NOT NULL,
+    level TEXT,
+    prompt TEXT,
+    history TEXT NOT NULL,
+    judge TEXT,
+    judge_version TEXT,
+    judged_tier TEXT,
+    judged_level TEXT
+);
+
+-- The turn that a typed message opened. `mark` is a hash of the conversation up to that message,
+-- and `asked` the model name that the client sent.
+CREATE TABLE gateway_turns (
+    turn INTEGER PRIMARY KEY,
+    session TEXT NOT NULL,
+    asked TEXT NOT NULL,
+    mark TEXT NOT NULL
+);
+CREATE INDEX gateway_turns_by_session ON gateway_turns (session, asked);
+
+-- Who issued a piece of signed thinking or a stored response. `seal` is a hash of its signature.
+CREATE TABLE gateway_seals (
+    seal TEXT PRIMARY KEY,
+    provider TEXT NOT NULL,
+    session TEXT NOT NULL,
+    at REAL NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX gateway_seals_by_time ON gateway_seals (at);
+
+-- Where an advised turn stands. It is no part of the log, and is kept for a few days.
+CREATE TABLE advised_turns (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    mark TEXT NOT NULL UNIQUE,
+    at REAL NOT NULL,
+    advisor TEXT NOT NULL,
+    turn INTEGER,
+    progress TEXT NOT NULL
+);
+CREATE INDEX advised_turns_by_time ON advised_turns (at);
+
+-- When each paced credential may next be used.
+CREATE TABLE slots (
+    provider TEXT NOT NULL,
+    credential TEXT NOT NULL,
+    booked_at REAL NOT NULL,
+    request_at REAL NOT NULL,
+    tokens_at REAL NOT NULL,
+    PRIMARY KEY (provider, credential)
+) WITHOUT ROWID;
+
+-- Requests a second that a batch found a route to allow, for one that resumes soon after.
+CREATE TABLE learned_rates (
+    route TEXT PRIMARY KEY,
+    at REAL NOT NULL,
+    rate REAL NOT NULL,
+    proven INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- Apart from the log, so that clearing it lifts no spending cap. `day` is a local YYYY-MM-DD.
+CREATE TABLE spend (
+    day TEXT PRIMARY KEY,
+    usd REAL NOT NULL
 ) WITHOUT ROWID;
