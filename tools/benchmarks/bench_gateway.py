@@ -17,10 +17,10 @@ from typing import NamedTuple
 import aiohttp
 from gateway_upstream import PIECES
 from harness import SHIFTGEAR, throwaway_home
+from peers import litellm_serves
 
 from support.llama import free_port  # isort: skip
 
-LITELLM = "litellm[proxy]==1.108.22"
 TOKEN = "sk-benchmark"
 ROUNDS, ALONE, TOGETHER, SECONDS = 5, 100, 16, 2.0
 PROMPTS = Path(__file__).parents[1] / "judge" / "heldout" / "test.jsonl"
@@ -62,24 +62,6 @@ def started(*command: str) -> Iterator[Server]:
             yield Server(f"http://127.0.0.1:{port}", process.pid)
         finally:
             process.kill()
-
-
-def litellm_command(home: Path, upstream: str) -> list[str]:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    venv = cache / "shiftgear-ci" / "litellm"
-    if not (venv / "bin/litellm").exists():
-        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run([venv / "bin/pip", "install", "-qq", LITELLM], check=True)
-    model = {"model": "openai/gpt-4o-mini", "api_base": f"{upstream}/v1", "api_key": "upstream"}
-    config = {
-        "model_list": [{"model_name": "auto", "litellm_params": model}],
-        "litellm_settings": {"telemetry": False},
-        "general_settings": {"master_key": TOKEN},
-    }
-    (home / "litellm.yaml").write_text(json.dumps(config))
-    os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_TELEMETRY="False")
-    flags = ["--config", str(home / "litellm.yaml"), "--telemetry", "False"]
-    return [str(venv / "bin/litellm"), *flags, "--host", "127.0.0.1", "--port"]
 
 
 async def call(client: aiohttp.ClientSession, server: Server, **fields: object) -> bytes:
@@ -183,6 +165,6 @@ def main() -> None:
         servers = {
             "direct": upstream,
             "shiftgear": stack.enter_context(started(SHIFTGEAR, "serve", "--quiet", "--port")),
-            "LiteLLM": stack.enter_context(started(*litellm_command(home, upstream.url))),
+            "LiteLLM": stack.enter_context(started(*litellm_serves(home, upstream.url, TOKEN))),
         }
         asyncio.run(measure(servers, home / "state.db"))

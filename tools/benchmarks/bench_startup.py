@@ -1,6 +1,7 @@
-"""Whole processes, as a multiple of bare Python."""
+"""Whole processes, as a multiple of bare Python, beside `llm` and LiteLLM."""
 
 from harness import SHIFTGEAR, report_against_python, throwaway_home
+from peers import litellm_asks, llm_asks
 from support.provider import Provider
 
 PROMPT = "why does this test fail only on CI?"
@@ -20,5 +21,7 @@ def main() -> None:
                 "judge, with tiers": (*configured, "judge", PROMPT),
                 "ask, instant local provider": (*configured, "ask", PROMPT),
                 "--help": (SHIFTGEAR, "--help"),
+                "llm, the same call": llm_asks(home, provider.url, PROMPT),
+                "LiteLLM, the same call": litellm_asks(provider.url, PROMPT),
             }
         )

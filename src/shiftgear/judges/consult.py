@@ -10,9 +10,7 @@ from shiftgear.dispatch.call import Ledger
 from shiftgear.dispatch.dispatcher import Dispatcher
 from shiftgear.dispatch.failover import Failover
 from shiftgear.judges.chain import Opinion, Seat
-from shiftgear.judges.chat_model import ChatJudge
-from shiftgear.judges.decision_model import DecisionJudge
-from shiftgear.judges.remote import NoVerdictError, RemoteJudge
+from shiftgear.judges.kinds import NoVerdictError, kind_for
 from shiftgear.judges.rubric import shown
 from shiftgear.judges.verdict import Question, Verdict
 from shiftgear.state.judges import swap_judge_version
@@ -46,8 +44,7 @@ async def consult(
 
 
 async def _ask(dispatcher: Dispatcher, seat: Seat, text: str, ledger: Ledger) -> Verdict:
-    decides = seat.models[0].wire == "decisions"
-    judge: RemoteJudge = DecisionJudge(text) if decides else ChatJudge(text)
+    judge = kind_for(seat.models[0])(text)
     failover = Failover(dispatcher, judge.call, seat.models, ledger, effort_for=_least, wait=0)
     return judge.verdict(await failover.run())
 

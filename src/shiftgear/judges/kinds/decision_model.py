@@ -6,7 +6,7 @@ from shiftgear.base.terms import LEVELS, Effort, Wire
 from shiftgear.config.catalogue import Model
 from shiftgear.dispatch.call import Answer, Call, Outgoing
 from shiftgear.dispatch.route import Route
-from shiftgear.judges.remote import NoVerdictError
+from shiftgear.judges.kinds import NoVerdictError
 from shiftgear.judges.rubric import LEVEL_MEANINGS, ORCHESTRATE, TASK
 from shiftgear.judges.verdict import Verdict, likeliest
 from shiftgear.protocols import decisions
@@ -24,13 +24,17 @@ _QUESTIONS = {
 }
 
 
-class DecisionJudge(Call):
+class Judge(Call):
     purpose = "judge"
 
     def __init__(self, shown: str) -> None:
         self.call: Call = self
         self._shown = shown
         self._answers: Json = {}
+
+    @staticmethod
+    def suitability(model: Model) -> int:
+        return 2 if model.wire == "decisions" else 0
 
     def wire_for(self, model: Model) -> Wire:
         return "decisions"

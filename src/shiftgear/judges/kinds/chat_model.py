@@ -3,8 +3,9 @@
 from shiftgear.base.redact import redact
 from shiftgear.base.terms import LEVELS, TIERS, Level, tier_of
 from shiftgear.base.text import unfenced
+from shiftgear.config.catalogue import Model
 from shiftgear.dispatch.call import Answer, Call, ConversationCall
-from shiftgear.judges.remote import NoVerdictError
+from shiftgear.judges.kinds import NoVerdictError
 from shiftgear.judges.rubric import LEVEL_MEANINGS, ORCHESTRATE, TASK
 from shiftgear.judges.verdict import Verdict
 from shiftgear.protocols.conversation import Message, Request
@@ -24,11 +25,15 @@ _INSTRUCTIONS = "\n".join(
 )
 
 
-class ChatJudge:
+class Judge:
     def __init__(self, shown: str) -> None:
         message = Message("user", f"{shown}\nGive your verdict on the new message as JSON.")
         request = Request((message,), _INSTRUCTIONS, max_tokens=_OUTPUT_CAP, json_reply=True)
         self.call: Call = ConversationCall(request, purpose="judge")
+
+    @staticmethod
+    def suitability(model: Model) -> int:
+        return 1
 
     def verdict(self, answer: Answer) -> Verdict:
         return parse_verdict(answer.reply.text, answer.route.model.name, answer.attempt.version)

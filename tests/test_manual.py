@@ -1,0 +1,117 @@
+"""The manual's `sh` blocks are run, its `toml` blocks are loaded, and its links are followed."""
+
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+from support.home import EASY, HARD, SECRETS
+from support.replies import Say
+from support.vendors import on_loopback
+
+from shiftgear.cli.app import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+CONFIG = 'tiers = { fast = ["openai/gpt-6-luna"], smart = ["anthropic/claude-opus-5-5"] }'
+KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "CI_OPENAI_KEY")
+CODEX_LOG = [
+    {"type": "session_meta", "payload": {"id": "s"}},
+    {"type": "event_msg", "payload": {"type": "user_message", "message": HARD}},
+]
+FILES = {
+    "rows.jsonl": [{"prompt": EASY}],
+    "cases.jsonl": [{"task": EASY, "expect": "ok"}],
+    "labelled.jsonl": [
+        {"prompt": f"{prompt} {number}", "tier": tier}
+        for number in range(10)
+        for prompt, tier in ((EASY, "fast"), (HARD, "smart"))
+    ],
+    ".codex/sessions/a.jsonl": [row | {"timestamp": "2026-12-01T10:00:00Z"} for row in CODEX_LOG],
+    ".pi/keyrouter.json": [{"providers": [{"name": "groq", "keys": [{"value": "gsk-example"}]}]}],
+    "new.toml": [],
+    "script.py": [],
+}
+PROGRAMS = {"pass": 'echo "secret-of-$2"', "git": "echo +a line", "pi": "exit 1"}
+
+
+def blocks(page, kind):
+    return re.findall(rf"^```{kind}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def each_block(kind):
+    return [pytest.param(text, id=page.stem) for page in PAGES for text in blocks(page, kind)]
+
+
+@pytest.fixture
+def reader(home, provider, passphrase, monkeypatch):
+    """Someone who has the keys, files and programs that the manual speaks of."""
+    for variable in KEYS:
+        monkeypatch.setenv(variable, SECRETS["a"])
+    for name, rows in FILES.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    Path("bin").mkdir()
+    for name, script in PROGRAMS.items():
+        Path("bin", name).write_text(f"#!/bin/sh\n{script}\n")
+        Path("bin", name).chmod(0o755)
+    monkeypatch.setenv("PATH", os.path.abspath("bin"), prepend=os.pathsep)
+    verdict = Say('{"tier": "fast", "confidence": 0.9}')
+    provider.answer = lambda request: verdict if "model router" in request.text else Say()
+    home.write_config(on_loopback(CONFIG, provider))
+    return home
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda page: page.stem)
+def test_a_page_runs_from_top_to_bottom(reader, provider, page):
+    if page.stem == "setup":
+        reader.write_config(on_loopback("", provider))
+    else:
+        assert reader.run("ask", EASY).ok == "ok"
+    done = reader.shell("\n".join(["set -ex", *blocks(page, "sh")]))
+    assert done.code == 0, done.err
+
+
+@pytest.mark.parametrize("text", each_block("toml"))
+def test_a_config_loads(home, text):
+    home.write_config(text if "[tiers]" in text else f"{CONFIG}\n{text}")
+    assert home.run("config", "show").ok
+
+
+@pytest.mark.parametrize("text", each_block("toml flow"))
+def test_a_flow_is_valid(flows, text):
+    assert flows.home.run("flow", "run", flows.write(text), "a task", "--dry-run").ok
+
+
+def test_the_readme_shows_real_output(home):
+    [text] = blocks(PAGES[0], "console")
+    for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
+        assert home.run(*shlex.split(command)[1:]).ok == shown.strip()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_commands_that_cannot_be_run_here_exist(page):
+    """Such as those that need a browser or a coding agent, and those in running text."""
+    root = typer.main.get_command(app)
+    for line in re.findall(r"(?:^|`|\| |\()shiftgear ([a-z][^`|#)\n]*)", page.read_text(), re.M):
+        command, words = root, line.partition(" -- ")[0].split()
+        if words[0] in ("judges", "is", "has"):  # prose
+            continue
+        while words and hasattr(command, "get_command") and not words[0].startswith("-"):
+            command = command.get_command(None, words.pop(0))
+            assert command, line
+        known = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
+        assert set(re.findall(r"--[a-z-]+", " ".join(words))) <= known, line
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "examples/README.md"], ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings]
