@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,10 @@ pytest_plugins = ["support.agents", "support.flows", "support.gateway"]
 
 settings.register_profile("quick", max_examples=100, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+# A run in the background inherits these as ignored, and would pass that on to what it tests.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)

@@ -213,7 +213,11 @@ def test_code_that_embeds_a_gateway_can_fix_watch_and_stop_its_calls(home, provi
             raise SpendingError("The budget is spent.")
 
     options = Options(
-        purpose="step", tag="t", demands=Demands("smart"), admit=admit, on_attempt=attempts.append
+        purpose="step",
+        tag="t",
+        demands=Demands("smart"),
+        admit=admit,
+        on_attempt=lambda attempt, charge: attempts.append(attempt),
     )
 
     async def call_twice(state):

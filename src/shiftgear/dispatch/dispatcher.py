@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
+from shiftgear.base.errors import StateError
 from shiftgear.base.redact import redact, scrub_echo
 from shiftgear.base.terms import Effort
 from shiftgear.base.usage import Usage
@@ -95,7 +97,20 @@ class Dispatcher:
             ledger.charge(charge)
             if ledger.on_attempt:
                 ledger.on_attempt(attempt, charge)
-            await self.state.write(lambda: self._record(attempt, call, route, secret, charge))
+            record = partial(self._record, attempt, call, route, secret, charge)
+            if attempt.kind:
+                await self.state.write(record)
+            elif not await self.log_success(record):
+                attempt.id = None
+
+    async def log_success(self, work: Callable[[], None]) -> bool:
+        """An answer that is paid for is not thrown away for want of a log."""
+        try:
+            await self.state.write(work)
+        except StateError as error:
+            self.notify(f"The answer was not logged. {error}")
+            return False
+        return True
 
     async def note_failed_refresh(
         self, route: Route, error: RefreshError, call: Call, ledger: Ledger

@@ -162,7 +162,7 @@ class Failover:
             return None
         if first and first != route.credential and not self._dispatcher.pacer.governs([route]):
             pools, provider = self._dispatcher.pools, route.model.provider
-            await self._dispatcher.state.write(
+            await self._dispatcher.log_success(
                 lambda: pools.note_success(provider, first, route.credential)
             )
         return outcome

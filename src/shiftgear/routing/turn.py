@@ -111,7 +111,8 @@ class Turn:
                 wait=wait,
                 timeout=timeout,
             ).run()
-        await router.state.write(lambda: self._note_answer(decision, answer))
+        if answer.attempt.id is not None:  # else the state file has just failed
+            await router.dispatcher.log_success(lambda: self._note_answer(decision, answer))
         return answer
 
     @asynccontextmanager
