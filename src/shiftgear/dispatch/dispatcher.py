@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -70,8 +69,12 @@ class Dispatcher:
         trial: bool,
         timeout: float | None,
         renewable: bool,
+        note_answer: Callable[[Answer], None] = lambda answer: None,
     ) -> Answer | Failure:
-        """A `renewable` secret that is refused rests nobody, as a new one will be tried."""
+        """A `renewable` secret that is refused rests nobody, as a new one will be tried.
+
+        `note_answer` runs in the transaction that logs a success.
+        """
         if ledger.admit:
             ledger.admit()
         if spending.is_capped(self.catalogue, ledger.budget):
@@ -83,10 +86,11 @@ class Dispatcher:
         attempt = _begin(call, route, ledger)
         attempt.effort, attempt.trial = outgoing.effort, trial
         self.pacer.note_sent(route, attempt.at)
+        answer = None
         try:
             reply = await exchange.run(self.transport, outgoing, secret)
             attempt.kind, attempt.verdict = None, call.verdict_in(reply)
-            return Answer(route, reply, attempt)
+            return (answer := Answer(route, reply, attempt))
         except ProviderError as error:
             failure = call.reassess(error.failure)
             if renewable and failure.kind == "auth":
@@ -97,20 +101,18 @@ class Dispatcher:
             ledger.charge(charge)
             if ledger.on_attempt:
                 ledger.on_attempt(attempt, charge)
-            record = partial(self._record, attempt, call, route, secret, charge)
-            if attempt.kind:
-                await self.state.write(record)
-            elif not await self.log_success(record):
-                attempt.id = None
 
-    async def log_success(self, work: Callable[[], None]) -> bool:
-        """An answer that is paid for is not thrown away for want of a log."""
-        try:
-            await self.state.write(work)
-        except StateError as error:
-            self.notify(f"The answer was not logged. {error}")
-            return False
-        return True
+            def record() -> None:
+                self._record(attempt, call, route, secret, charge)
+                if answer:
+                    note_answer(answer)
+
+            try:
+                await self.state.write(record)
+            except StateError as error:
+                if not answer:
+                    raise
+                self.notify(f"The answer was not logged. {error}")  # but it is paid for
 
     async def note_failed_refresh(
         self, route: Route, error: RefreshError, call: Call, ledger: Ledger

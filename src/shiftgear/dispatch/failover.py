@@ -5,6 +5,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from shiftgear.base.terms import Effort, Wire
 from shiftgear.base.text import duration
@@ -27,7 +28,8 @@ class Failover:
     """The course of one call. `run` returns its answer, or raises the reason that there is none.
 
     `wait` is how many seconds it may wait for a route. None is for unattended work, which waits
-    out anything but a spent quota, or a fault that keeps recurring.
+    out anything but a spent quota, or a fault that keeps recurring. `note_answer` runs in the
+    transaction that logs the answer.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class Failover:
         effort_for: Callable[[Model], Effort | None],
         wait: float | None,
         timeout: float | None = None,
+        note_answer: Callable[[Answer], None] | None = None,
     ) -> None:
         self._dispatcher = dispatcher
         self._health = dispatcher.health
@@ -50,6 +53,7 @@ class Failover:
         self._unattended = wait is None
         self._give_up = math.inf if wait is None else time.monotonic() + wait
         self._timeout = timeout
+        self._callers_note = note_answer
         self._failures: list[tuple[Route, Failure]] = []
         self._news: str | None = None  # why the next route is not the first choice
 
@@ -148,7 +152,7 @@ class Failover:
     async def _try(self, route: Route, first: Credential | None, *, trial: bool) -> Answer | None:
         try:
             outcome = await self._attempt(
-                route, trial, renewable=route.credential.source == "oauth"
+                route, first, trial, renewable=route.credential.source == "oauth"
             )
         except SecretUnavailableError as error:
             self._note_missing(route, error)
@@ -160,14 +164,18 @@ class Failover:
         if isinstance(outcome, Failure):
             self._note_failure(route, outcome)
             return None
-        if first and first != route.credential and not self._dispatcher.pacer.governs([route]):
-            pools, provider = self._dispatcher.pools, route.model.provider
-            await self._dispatcher.log_success(
-                lambda: pools.note_success(provider, first, route.credential)
-            )
         return outcome
 
-    async def _attempt(self, route: Route, trial: bool, *, renewable: bool) -> Answer | Failure:
+    def _note_answer(self, first: Credential | None, answer: Answer) -> None:
+        route = answer.route
+        if first and first != route.credential and not self._dispatcher.pacer.governs([route]):
+            self._dispatcher.pools.note_success(route.model.provider, first, route.credential)
+        if self._callers_note:
+            self._callers_note(answer)
+
+    async def _attempt(
+        self, route: Route, first: Credential | None, trial: bool, *, renewable: bool
+    ) -> Answer | Failure:
         secret = await self._dispatcher.secret_for(route)
         self._tell(f"; {'making a trial request on' if trial else 'trying'} {route}")
         outcome = await self._dispatcher.attempt(
@@ -179,11 +187,12 @@ class Failover:
             trial=trial,
             timeout=self._timeout,
             renewable=renewable,
+            note_answer=partial(self._note_answer, first),
         )
         if isinstance(outcome, Failure) and outcome.kind == "auth":
             self._dispatcher.secrets.forget(route.credential, secret)
             if renewable and not self._call.output_began:
-                return await self._attempt(route, trial, renewable=False)
+                return await self._attempt(route, first, trial, renewable=False)
         return outcome
 
     def _tell(self, what_next: str = "") -> None:

@@ -81,7 +81,7 @@ class Advising:
         if reply is not None and incoming.streams:
             await request.outlet.send([_frame(event) for event in whole.events(reply)])
         elif reply is not None:
-            request.outlet.send_whole(encode(reply))
+            await request.outlet.send_whole(encode(reply))
         return True
 
     def _turn(self, request: AdvisedRequest, ledger: Ledger) -> tuple[AdvisedTurn, asyncio.Lock]:

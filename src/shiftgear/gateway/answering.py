@@ -97,7 +97,7 @@ class Answerer:
         except ShiftgearError as error:
             if isinstance(relay, TokenCount) and relay.unsupported and isinstance(error, CallError):
                 outlet.headers["x-shiftgear-estimated"] = "true"
-                outlet.send_whole(encode({"input_tokens": incoming.tokens}))
+                await outlet.send_whole(encode({"input_tokens": incoming.tokens}))
             else:
                 await self._refuse(outlet, as_refusal(error))
         except Exception as error:

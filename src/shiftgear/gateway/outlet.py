@@ -35,8 +35,14 @@ class Outlet:
         self._first, self._last = self._first if self.has_content else frames[0], frames[-1]
         await self._write(b"".join(event(frame.event, frame.data) for frame in frames))
 
-    def send_whole(self, body: bytes) -> None:
-        self._finish(web.Response(body=body, headers=self.headers, content_type="application/json"))
+    async def send_whole(self, body: bytes) -> None:
+        """At once, so that the client does not wait for the log to be written."""
+        response = web.Response(body=body, headers=self.headers, content_type="application/json")
+        if not self.done.done():
+            with contextlib.suppress(ConnectionError):
+                await response.prepare(self._request)
+                await response.write_eof()
+            self._finish(response)
 
     def end_stream(self) -> None:
         if self._stream is not None:

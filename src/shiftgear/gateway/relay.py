@@ -78,7 +78,7 @@ class Relay(Call):
         self.answered = reader.complete
         self.output_began = self.output_began or bool(deltas) or reader.complete
         if frame.whole:
-            self._outlet.send_whole(frame.data)
+            await self._outlet.send_whole(frame.data)
         elif self.output_began:
             frames, self._held = [*self._held, frame], []
             await self._outlet.send(frames)
@@ -143,7 +143,7 @@ class TokenCount(Relay):
         return _CountReader()
 
     async def receive(self, frame: Frame, deltas: list[Delta]) -> None:
-        self._outlet.send_whole(frame.data)
+        await self._outlet.send_whole(frame.data)
 
     def reassess(self, failure: Failure) -> Failure:
         self.unsupported = failure.kind == "model_missing" or failure.status in (404, 405, 501)

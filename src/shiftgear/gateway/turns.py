@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -61,11 +62,12 @@ class Turns:
         try:
             turn = self._turn(router, situation, demands)
             verdict = await turn.verdict()
-            logging = self._background.start(
-                router.state.write(lambda: _commit(turn, verdict, situation, key))
-            )
-            await asyncio.wait([logging], timeout=_LOG_PATIENCE_S)
-            ticket = Ticket(logging.result() if logging.done() else turn.preview(verdict), turn)
+            commit = partial(_commit, turn, verdict, situation, key)
+            if not (decision := router.state.write_if_free(commit)):
+                logging = self._background.start(router.state.write(commit))
+                await asyncio.wait([logging], timeout=_LOG_PATIENCE_S)
+                decision = logging.result() if logging.done() else turn.preview(verdict)
+            ticket = Ticket(decision, turn)
             return ticket
         finally:
             opening.set_result(ticket)

@@ -9,6 +9,7 @@ from shiftgear.config.schema import Config
 from shiftgear.credentials.pools import Pools
 from shiftgear.state.cooldowns import read_cooldowns
 from shiftgear.state.database import State
+from shiftgear.state.log import prune
 
 if TYPE_CHECKING:
     import asyncio
@@ -35,6 +36,7 @@ class Router:
         self.catalogue = Catalogue(config)
         self.pools = Pools(self.catalogue, state, credential)
         self._transport = transport
+        self._pruned_at = 0.0
         self._runner: asyncio.Runner | None = None
 
     @cached_property
@@ -54,6 +56,12 @@ class Router:
             health = Health(self.state, self.pools, self.config.cooldowns)
             return next((model for model in chain if health.is_open(model, now)), chain[0])
         return next(iter(chain), None)
+
+    def prune_log(self, now: float) -> None:
+        """In a transaction. A busy process does it once a second."""
+        if abs(now - self._pruned_at) > 1:
+            self._pruned_at = now
+            prune(self.state, before=now - self.config.log.keep_days * 86400)
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         """Run network work from outside the event loop. Connections stay open until `close`."""

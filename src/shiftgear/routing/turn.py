@@ -85,7 +85,7 @@ class Turn:
             save_session(state, replace(session, memory=decision.memory, history=history), now)
         judged = self.ledger.attempts if self.opinion.to_ask else ()
         self.id = log.add_turn(state, self._log_row(decision, outcome, now), judged)
-        log.prune(state, before=now - self.router.config.log.keep_days * 86400)
+        self.router.prune_log(now)
         return decision
 
     async def answer(
@@ -102,7 +102,7 @@ class Turn:
                     f"The {decision.tier} tier has no model. Add "
                     f'{decision.tier} = ["PROVIDER/MODEL"] under [tiers] in the config.'
                 )
-            answer = await Failover(
+            return await Failover(
                 router.dispatcher,
                 call,
                 decision.chain,
@@ -110,10 +110,8 @@ class Turn:
                 effort_for=lambda model: effort_for(router.catalogue, decision, model),
                 wait=wait,
                 timeout=timeout,
+                note_answer=lambda answer: self._note_answer(decision, answer),
             ).run()
-        if answer.attempt.id is not None:  # else the state file has just failed
-            await router.dispatcher.log_success(lambda: self._note_answer(decision, answer))
-        return answer
 
     @asynccontextmanager
     async def noting_failure(self) -> AsyncIterator[None]:
@@ -202,8 +200,7 @@ class Turn:
 
     def _note_answer(self, decision: Decision, answer: "Answer") -> None:
         state, now = self.router.state, time.time()
-        log.finish_turn(state, self.id, "answered")
-        log.name_answerer(state, self.id, answer.attempt)
+        log.finish_answered(state, self.id, answer.attempt)
         if self.request.session and not decision.demands.forced:
             session = self._session()
             last = LastReply(answer.route.model.name, now, answer.reply.usage or Usage())

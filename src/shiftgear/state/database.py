@@ -78,6 +78,16 @@ class State:
                 with connection:
                     return work()
 
+    def write_if_free(self, work: Callable[[], T]) -> T | None:
+        """Like `write`, without a turn of the event loop. None if it would have to wait."""
+        with self._explained():
+            connection = self._connect()
+            is_queued = self._queue and self._queue.locked()
+            if is_queued or not _try(connection, "BEGIN IMMEDIATE", float("inf")):
+                return None
+            with connection:
+                return work()
+
     def close(self) -> None:
         if self._connection:
             self._connection.close()

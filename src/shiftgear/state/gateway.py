@@ -19,7 +19,6 @@ def link_turn(state: State, turn_id: int | None, session: str, asked: str, mark:
     state.insert(
         "gateway_turns", {"turn": turn_id, "session": session, "asked": asked, "mark": mark}
     )
-    state.execute("DELETE FROM gateway_turns WHERE turn < (SELECT min(id) FROM turns)")
 
 
 def find_turn(state: State, session: str, asked: str, mark: str | None) -> LoggedTurn | None:

@@ -96,9 +96,9 @@ def finish_turn(
     state.execute("UPDATE turns SET outcome = ?, error = ? WHERE id = ?", (outcome, error, turn_id))
 
 
-def name_answerer(state: State, turn_id: int | None, attempt: Attempt) -> None:
+def finish_answered(state: State, turn_id: int | None, attempt: Attempt) -> None:
     state.execute(
-        "UPDATE turns SET model = ?, effort = ? WHERE id = ?",
+        "UPDATE turns SET outcome = 'answered', error = NULL, model = ?, effort = ? WHERE id = ?",
         (attempt.model, attempt.effort, turn_id),
     )
 
@@ -123,6 +123,7 @@ def prune(state: State, before: float) -> None:
             f" (SELECT rowid FROM {table} WHERE {condition} LIMIT {_PRUNE_AT_ONCE})",
             (before,),
         )
+    state.execute("DELETE FROM gateway_turns WHERE turn < (SELECT min(id) FROM turns)")
 
 
 def latest_turns(state: State, count: int) -> list[LoggedTurn]:
