@@ -65,6 +65,7 @@ class Catalogue:
         self.config = config
         self._providers: dict[str, Provider] = {}
         self._models: dict[str, Model] = {}
+        self._chains: dict[tuple[Tier, Level | None], list[Model]] = {}
 
     def provider_names(self) -> list[str]:
         own = self.config.providers
@@ -114,10 +115,12 @@ class Catalogue:
 
     def chain(self, tier: Tier, level: Level | None = None) -> list[Model]:
         """The models of a tier, or of a level in that tier if it has its own."""
-        own = getattr(self.config.levels, level).models if level and tier_of(level) == tier else ()
-        return [
-            each for name in own or getattr(self.config.tiers, tier) for each in self.models(name)
-        ]
+        if (tier, level) not in self._chains:
+            in_tier = level and tier_of(level) == tier
+            own = getattr(self.config.levels, level).models if level and in_tier else ()
+            names = own or getattr(self.config.tiers, tier)
+            self._chains[tier, level] = [each for name in names for each in self.models(name)]
+        return self._chains[tier, level].copy()
 
     def tier_holding(self, model: Model) -> Tier | None:
         for level in reversed(LEVELS):
