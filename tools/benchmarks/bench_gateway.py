@@ -132,7 +132,7 @@ async def endure(client: aiohttp.ClientSession, server: Server, database: Path) 
         await throughput(client, server, 5000)
         sizes.append(f"{server.mib():.1f}")
     print(f"MiB after each 5,000 requests: {', '.join(sizes)}; peak {server.mib('VmHWM'):.1f}")
-    with closing(sqlite3.connect(database, 30, isolation_level=None)) as holder:
+    with closing(sqlite3.connect(database, timeout=30, isolation_level=None)) as holder:
         [(turns,)] = holder.execute("SELECT count(*) FROM turns WHERE judge = 'builtin'")
         print(f"turns judged and logged: {turns:,}")
         seconds = []

@@ -99,7 +99,7 @@ class State:
             if not self.path.exists():
                 # SQLite gives its side files the permissions of this one.
                 self.path.touch(0o600)
-            connection = sqlite3.connect(self.path, _PATIENCE_S, isolation_level=None)
+            connection = sqlite3.connect(self.path, timeout=_PATIENCE_S, isolation_level=None)
             connection.row_factory = sqlite3.Row
             try:
                 connection.execute("PRAGMA synchronous = NORMAL")

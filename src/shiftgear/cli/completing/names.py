@@ -38,7 +38,9 @@ def active_entry(
         )
         try:
             chosen = (
-                _sqlite3.connect(state_file, 0.05).execute(query, (provider, profile)).fetchall()
+                _sqlite3.connect(state_file, timeout=0.05)
+                .execute(query, (provider, profile))
+                .fetchall()
             )
         except _sqlite3.Error:
             return None
