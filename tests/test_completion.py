@@ -141,6 +141,7 @@ def test_one_command_installs_completion_and_man_pages(home, shell):
 @pytest.mark.parametrize("path", COMMANDS)
 def test_each_help_has_an_example_and_each_option_a_man_page(home, path):
     shown = home.run(*path.split(), "--help").ok
+    assert "...\n" not in shown.partition("Commands:")[2] + "\n"  # no summary is cut short
     page = ROOT / "man" / f"{'-'.join(['shiftgear', *path.split()[:1]])}.1"
     assert re.search(rf"Examples?:\n(.+\n)*.*shiftgear {path}", shown)
     for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", shown, re.MULTILINE):

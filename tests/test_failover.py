@@ -311,3 +311,9 @@ def test_a_redirect_is_not_followed(home, provider):
     result = ask(home)
     assert (result.code, len(provider.requests)) == (1, 1)
     assert "redirects" in result.err
+
+
+def test_a_missing_model_is_named_once_for_all_keys(home, provider):
+    home.configure(provider, keys="ab")
+    provider.answer = error(404, "The model does not exist", "model_not_found")
+    assert home.run("ask", EASY).err.count("model_missing") == 1

@@ -1,6 +1,7 @@
 """init, config, gear, models, status and doctor."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 
@@ -173,3 +174,15 @@ def test_doctor_names_what_is_broken_and_the_fix(home, provider, monkeypatch):
     assert "Export it" in failures()["local/a"]
     home.write_config("[tier]")
     assert "tiers" in failures()["config"]
+
+
+def test_a_terminal_gets_messages_broken_between_words(home):
+    shown = home.on_terminal("keys", "add", "openai", "work").out
+    lines = re.sub(r"\x1b\[\d+m", "", shown).splitlines()
+    assert len(lines) > 1 and max(map(len, lines)) <= 80
+    assert "`keys add --env`" in shown
+
+
+def test_a_prompt_in_place_of_a_command_gets_a_hint(home):
+    done = home.run("what is DNS?")
+    assert done.code == 2 and "shiftgear ask" in done.err

@@ -85,7 +85,7 @@ def unset(key: KeyArgument) -> None:
 
 @app.command()
 def edit() -> None:
-    """Open the config in $VISUAL or $EDITOR, and save it only if it is valid.
+    """Open the config in $VISUAL or $EDITOR. It is saved only if valid.
 
     \b
     Example:
@@ -158,7 +158,7 @@ def show(as_json: JsonFlag = False) -> None:
 def trust(
     revoke: Annotated[bool, typer.Option("--revoke", help="Ignore the file again.")] = False,
 ) -> None:
-    """Let this project's .shiftgear.toml and agents count, until they next change.
+    """Trust this project's .shiftgear.toml and agents. A change ends that.
 
     \b
     Example:

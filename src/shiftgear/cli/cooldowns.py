@@ -111,7 +111,7 @@ def report(
     credential: CredentialOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Report another program's failure, so that the next `token` moves on.
+    """Report another program's failure, so that `token` moves on.
 
     NAME is the entry that `token` last gave, if left out. A 2xx status ends its rest.
 

@@ -163,7 +163,7 @@ def report(
 
 @app.command()
 def agents(as_json: JsonFlag = False) -> None:
-    """List the agents, with their tools and the models that they resolve to.
+    """List the agents, with their tools and models.
 
     \b
     Example:

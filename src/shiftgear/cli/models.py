@@ -171,7 +171,7 @@ def _show(found: list["Offer"], as_json: bool, if_none: str) -> None:
                     f"{offer.price.input:g}" if offer.price else "?",
                     f"{offer.price.output:g}" if offer.price else "?",
                     short_count(offer.context) if offer.context else "?",
-                    ",".join(offer.efforts) or "-",
+                    "–".join(dict.fromkeys(offer.efforts[:1] + offer.efforts[-1:])) or "-",
                 )
                 for offer in found
             ),

@@ -50,7 +50,7 @@ def replay(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show what each gear would have cost on logs that you already have.
+    """Show what each gear would have cost on your logs.
 
     Reads the logs of Claude Code, Codex, pi, pi-shift-router and shiftgear. It estimates cost
     with the same token counts, and does not measure answer quality.

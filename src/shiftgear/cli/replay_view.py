@@ -1,8 +1,6 @@
 """What `replay` prints."""
 
-import shutil
 import sys
-import textwrap
 import time
 from collections.abc import Sequence
 
@@ -95,7 +93,4 @@ def _change(turn: TurnRow, priced: bool) -> list[str]:
 
 
 def _paragraph(text: str) -> None:
-    line = terminal.one_line(text)
-    if sys.stdout.isatty():
-        line = textwrap.fill(line, shutil.get_terminal_size().columns, break_on_hyphens=False)
-    print(line)
+    print(terminal.wrapped(terminal.one_line(text), sys.stdout))

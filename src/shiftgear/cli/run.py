@@ -35,7 +35,7 @@ def run(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Start a coding agent with every turn judged, routed and logged.
+    """Start a coding agent with every turn judged and routed.
 
     The agent's own files are left as they are, and its exit status is passed on.
 

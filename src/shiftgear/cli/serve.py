@@ -21,7 +21,7 @@ def serve(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Route OpenAI and Anthropic clients through a gateway on loopback.
+    """Run a loopback gateway for OpenAI and Anthropic clients.
 
     Clients send the token as their API key: SHIFTGEAR_SERVE_TOKEN, or else one that is generated
     and kept. Model names are auto, fast, smart, PROVIDER/MODEL and your advisor names.

@@ -71,8 +71,23 @@ def error(message: str) -> None:
     _say(f"shiftgear: {redact_known_shapes(message)}".replace("\n", "\n  "), "red")
 
 
+def wrapped(text: str, stream: TextIO) -> str:
+    """On a terminal, broken between words. A URL or a `command` stays whole, to be copied."""
+    columns = os.get_terminal_size(stream.fileno()).columns if stream.isatty() else 0
+    if not columns or len(text) <= columns:
+        return text
+    import re
+    import textwrap
+
+    glued = re.sub(r"`[^`\n]*`", lambda match: match[0].replace(" ", "\0"), text)
+    wrapper = textwrap.TextWrapper(
+        columns, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(map(wrapper.fill, glued.split("\n"))).replace("\0", " ")
+
+
 def _say(message: str, style: str) -> None:
-    text = inert(message)
+    text = wrapped(inert(message), sys.stderr)
     if sys.stderr.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
         text = f"\033[{_STYLES[style]}m{text}\033[0m"
     with contextlib.suppress(BrokenPipeError):  # the result may still have a reader
@@ -114,7 +129,7 @@ def table_lines(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> list[
 
     table = [list(headings), *([one_line(cell) for cell in row] for row in rows)]
     widths = [max(map(cell_len, column)) + 2 for column in zip(*table, strict=True)][:-1]
-    room = max(console(sys.stdout).width - sum(widths), 12)
+    room = max(console(sys.stdout).width - sum(widths), 7)
     return [
         "".join(map(set_cell_size, fixed, widths))
         + (last if cell_len(last) <= room else f"{set_cell_size(last, room - 1)}…")

@@ -24,9 +24,10 @@ def train(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and adopt nothing.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Adapt the built-in judge to your labels, if that makes it better.
+    """Adapt the built-in judge to your labels.
 
-    The result replaces any earlier training, so name every file that it should learn from.
+    The result is kept only if it is better. It replaces any earlier training, so name every file
+    that it should learn from.
 
     \b
     Examples:

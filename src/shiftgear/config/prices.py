@@ -79,7 +79,8 @@ def listings(catalogue: str) -> dict[str, Listing]:
         for provider in get_snapshot().providers
         if provider.id == catalogue
         for model in provider.models
-        if not model.deprecated
+        # Google's list has the Claude models of Vertex, which the Gemini API does not serve.
+        if not (model.deprecated or (catalogue == "google" and model.id.startswith("claude")))
     }
 
 

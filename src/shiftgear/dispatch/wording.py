@@ -32,7 +32,13 @@ def resting_text(route: Route, cooldowns: list[Cooldown], now: float) -> str:
 
 
 def personal_causes(resting: Resting) -> list[str]:
-    return [final_text(route, _personal_cause(cooldowns)) for route, cooldowns in resting]
+    """A model that is missing is named once, not for each key."""
+    causes: dict[str, str] = {}
+    for route, cooldowns in resting:
+        cause = _personal_cause(cooldowns)
+        who = route.model.name if cause.scope == "model" else str(route)
+        causes.setdefault(who, final_text(route, cause))
+    return list(causes.values())
 
 
 def needs_a_person(resting: Resting, missing: list[str]) -> NeedsAPersonError:

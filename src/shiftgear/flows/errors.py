@@ -13,8 +13,9 @@ class Problem(Struct, frozen=True):
     retryable: bool = False  # whether the same call, unchanged, may yet work
 
     def __str__(self) -> str:
-        parts = (self.message, self.cause, self.fix)
-        return f"{self.code}: {' '.join(part.rstrip('. ') + '.' for part in parts if part)}"
+        parts = [part.rstrip(". ") for part in (self.message, self.cause, self.fix) if part]
+        ended = (part if part.endswith("?") else f"{part}." for part in parts)
+        return f"{self.code}: {' '.join(ended)}"
 
 
 class FlowError(ShiftgearError):

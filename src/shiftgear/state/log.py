@@ -126,12 +126,6 @@ def prune(state: State, before: float) -> None:
     state.execute("DELETE FROM gateway_turns WHERE turn < (SELECT min(id) FROM turns)")
 
 
-def latest_turns(state: State, count: int) -> list[LoggedTurn]:
-    """Oldest first."""
-    rows = state.rows("SELECT * FROM turns ORDER BY id DESC LIMIT ?", (count,))
-    return [turn_from(row) for row in rows][::-1]
-
-
 def attempts_of(state: State, turn_id: int | None) -> list[Attempt]:
     rows = state.rows("SELECT * FROM attempts WHERE turn = ? ORDER BY id", (turn_id,))
     return [attempt_from(row) for row in rows]

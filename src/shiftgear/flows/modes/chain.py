@@ -6,11 +6,7 @@ from msgspec import Meta
 
 from shiftgear.flows.core import Flow
 from shiftgear.flows.modes import Stage, keyed
-from shiftgear.flows.result import (
-    Outcome,
-    Result,
-    section,
-)
+from shiftgear.flows.result import Outcome, Result, section
 from shiftgear.flows.spec import Role, Spec
 
 

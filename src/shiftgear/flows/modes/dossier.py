@@ -2,9 +2,7 @@
 
 from shiftgear.flows.core import Flow
 from shiftgear.flows.modes import Stage, keyed
-from shiftgear.flows.result import (
-    Outcome,
-)
+from shiftgear.flows.result import Outcome
 from shiftgear.flows.spec import Role, Several, Spec
 
 _REPORT = "Write one report: citations, conflicts between sections, your confidence, and gaps."

@@ -4,13 +4,7 @@ from shiftgear.flows import decisions
 from shiftgear.flows.core import Flow
 from shiftgear.flows.errors import FlowError, Problem
 from shiftgear.flows.modes import Stage, checking, keyed
-from shiftgear.flows.result import (
-    Outcome,
-    Prompt,
-    Result,
-    section,
-    sections,
-)
+from shiftgear.flows.result import Outcome, Prompt, Result, section, sections
 from shiftgear.flows.spec import Role, Roles, Spec, Text, UpTo8
 
 

@@ -8,11 +8,7 @@ from msgspec import Meta
 from shiftgear.flows.core import Flow
 from shiftgear.flows.errors import refused
 from shiftgear.flows.modes import Stage, keyed, optional
-from shiftgear.flows.result import (
-    Outcome,
-    Result,
-    require_placeholders,
-)
+from shiftgear.flows.result import Outcome, Result, require_placeholders
 from shiftgear.flows.spec import Role, Spec
 
 

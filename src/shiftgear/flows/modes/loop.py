@@ -4,11 +4,7 @@ from shiftgear.flows import decisions
 from shiftgear.flows.core import Flow
 from shiftgear.flows.errors import FlowError, Problem
 from shiftgear.flows.modes import Stage, optional
-from shiftgear.flows.result import (
-    Outcome,
-    Prompt,
-    section,
-)
+from shiftgear.flows.result import Outcome, Prompt, section
 from shiftgear.flows.spec import Role, Spec, UpTo8
 
 

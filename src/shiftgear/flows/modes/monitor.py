@@ -9,11 +9,7 @@ from msgspec import Meta
 from shiftgear.flows.core import Flow
 from shiftgear.flows.errors import FlowError, Problem, refused
 from shiftgear.flows.modes import Stage
-from shiftgear.flows.result import (
-    Outcome,
-    Result,
-    section,
-)
+from shiftgear.flows.result import Outcome, Result, section
 from shiftgear.flows.spec import Role, Spec, Text
 
 

@@ -9,13 +9,7 @@ from shiftgear.flows import decisions
 from shiftgear.flows.core import Flow
 from shiftgear.flows.errors import FlowError, Problem
 from shiftgear.flows.modes import Stage, optional
-from shiftgear.flows.result import (
-    Outcome,
-    Prompt,
-    Result,
-    section,
-    sections,
-)
+from shiftgear.flows.result import Outcome, Prompt, Result, section, sections
 from shiftgear.flows.spec import Role, Spec, UpTo4
 from shiftgear.protocols.loose import last_json
 

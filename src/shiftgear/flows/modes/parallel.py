@@ -3,10 +3,7 @@
 from shiftgear.flows.core import Flow
 from shiftgear.flows.errors import FlowError
 from shiftgear.flows.modes import Stage, keyed
-from shiftgear.flows.result import (
-    Outcome,
-    listing,
-)
+from shiftgear.flows.result import Outcome, listing
 from shiftgear.flows.spec import Roles, Spec
 
 

@@ -4,10 +4,7 @@ from shiftgear.flows import decisions
 from shiftgear.flows.core import Flow
 from shiftgear.flows.errors import FlowError, Problem, refused
 from shiftgear.flows.modes import Stage
-from shiftgear.flows.result import (
-    Outcome,
-    section,
-)
+from shiftgear.flows.result import Outcome, section
 from shiftgear.flows.spec import Role, Roles, Spec
 
 

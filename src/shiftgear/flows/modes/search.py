@@ -5,12 +5,7 @@ from msgspec.structs import replace
 from shiftgear.flows import decisions
 from shiftgear.flows.core import Flow
 from shiftgear.flows.modes import Stage
-from shiftgear.flows.result import (
-    Outcome,
-    Result,
-    section,
-    sections,
-)
+from shiftgear.flows.result import Outcome, Result, section, sections
 from shiftgear.flows.spec import Role, Spec, UpTo4, UpTo8
 
 

@@ -2,9 +2,7 @@
 
 from shiftgear.flows.core import Flow
 from shiftgear.flows.modes import Stage
-from shiftgear.flows.result import (
-    Outcome,
-)
+from shiftgear.flows.result import Outcome
 from shiftgear.flows.spec import Role, Spec
 
 

@@ -8,9 +8,7 @@ from msgspec.structs import replace
 from shiftgear.flows.core import Flow
 from shiftgear.flows.errors import refused
 from shiftgear.flows.modes import Stage, keyed, optional
-from shiftgear.flows.result import (
-    Outcome,
-)
+from shiftgear.flows.result import Outcome
 from shiftgear.flows.spec import Role, Several, Spec
 
 _STANCES = (

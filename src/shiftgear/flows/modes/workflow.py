@@ -9,10 +9,7 @@ from shiftgear.config.fields import Table
 from shiftgear.flows.core import Flow
 from shiftgear.flows.errors import refused
 from shiftgear.flows.modes import Stage, keyed, optional
-from shiftgear.flows.result import (
-    Outcome,
-    Result,
-)
+from shiftgear.flows.result import Outcome, Result
 from shiftgear.flows.spec import Role, Spec, Text
 
 
