@@ -318,3 +318,7 @@ def test_training_learns_and_is_repeatable(monkeypatch):
     model = train(sample)
     assert model.to_bytes() == train(sample).to_bytes()
     assert assess(HARD, model=model).p_smart > assess(TRIVIAL, model=model).p_smart + 0.3
+
+
+def test_an_accent_counts_the_same_however_it_is_encoded():
+    assert assess("fix the cafe\u0301 typo").p_smart == assess("fix the caf\xe9 typo").p_smart

@@ -176,3 +176,8 @@ def test_a_judge_of_format_1_opens_and_a_damaged_one_is_named(home):
     assert home.run("judge", "rename the ledger field").ok == "smart"
     (home.path / "trained-judge.json").write_text('{"version": 1}')
     assert "train --reset" in home.run("judge", EASY).err
+
+
+def test_a_csv_may_end_its_lines_with_cr_alone(home):
+    Path("mac.csv").write_bytes(f"prompt,tier\r{EASY},fast\r{HARD},smart\r".encode())
+    assert home.run("eval", "mac.csv", "--json").json["auc"] == 1

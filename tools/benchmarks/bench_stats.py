@@ -1,13 +1,17 @@
-"""`stats` and `log` on a log of a million calls."""
+"""`ask`, `stats` and `log` on a log of a million calls."""
 
 import random
 import time
 
-from harness import SHIFTGEAR, run_once, throwaway_home
+from harness import SHIFTGEAR, interleaved, run_once, throwaway_home
+from support.provider import Provider
 
 from shiftgear.state.database import State
 
 CONFIG = """
+providers.local.chat = "{url}"
+spending.monthly_usd = 1e9
+models."local/m".price = {{ input = 1, output = 1 }}
 [tiers]
 fast = ["anthropic/claude-haiku-5-5"]
 smart = ["openai/gpt-6.2-sol"]
@@ -32,7 +36,7 @@ def fill(state: State) -> None:
 
 
 def main() -> None:
-    with throwaway_home(CONFIG):
+    with Provider() as provider, throwaway_home(CONFIG.format(url=provider.url)) as home:
         state = State()
         state.write_blocking(lambda: fill(state))
         state.close()
@@ -40,3 +44,8 @@ def main() -> None:
         for command in ("stats", "stats --since 1d", "stats --tag run-7", "log", "log --failed"):
             cost = run_once((SHIFTGEAR, *command.split()))
             print(f"{command:<20}{cost.seconds:7.2f} s{cost.peak_mib:7.0f} MiB")
+        ask = (SHIFTGEAR, "--config", str(home / "config.toml"), "ask", "-m", "local/m", "hello")
+        full, empty = interleaved(
+            {name: ("env", f"SHIFTGEAR_HOME={home / name}", *ask) for name in (".", "empty")}
+        ).values()
+        print(f"ask takes {full.seconds / empty.seconds:.2f} times as long as with an empty log")

@@ -25,7 +25,7 @@ async def run_trial(plan: Plan, flow: str, source: str, case: Case, tag: str | N
             own, case.task, begin(own, flow, source, case.task, {}, tag), Audience(), _WAIT_S
         )
         output = summary.output or ""
-        passed = summary.ok and (case.expect or "") in output
+        passed = summary.ok and (case.expect or "").casefold() in output.casefold()
         if passed and case.check_command:
             passed = not (await run_command(plan.router, case.check_command, folder, output)).status
     return Trial(

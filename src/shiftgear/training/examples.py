@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import io
 import itertools
 import math
 import sys
@@ -59,7 +60,8 @@ def _opened(name: str) -> AbstractContextManager[Any]:
 
 def _lines(file: IO[bytes], name: str) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_INPUT_BYTES + 1), b""), start=1):
-        yield decode_text(line, f"Line {number} of {name}")
+        # Some spreadsheets end lines with CR alone.
+        yield from io.StringIO(decode_text(line, f"Line {number} of {name}"), newline="")
 
 
 def _rows(lines: Iterator[str], name: str) -> Iterator[tuple[int, Mapping[str, Any]]]:

@@ -26,6 +26,10 @@ Lexicon = Mapping[str, str]
 
 
 def tokenize(text: str) -> list[str]:
+    if not text.isascii():
+        from unicodedata import normalize
+
+        text = normalize("NFC", text)  # macOS writes an accent apart from its letter
     return _TOKEN.findall(text.lower().replace("'", "").replace("\u2019", ""))
 
 
