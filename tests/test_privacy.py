@@ -32,6 +32,17 @@ PEM = "-----BEGIN RSA PRIVATE KEY-----\nMIIEsecretbody\n-----END RSA PRIVATE KEY
         (f"key sk-{'a1' * 12} and ghp_{'b' * 30}", "key * and *"),
         (f"a\n{PEM}\nb", "a\n*\nb"),
         (f"a\n{PEM[:40]}", "a\n*"),
+        (f'k = "{PEM[:31]}\\n{"Ab1" * 21}\\n"; go', 'k = "*\\n"; go'),
+        (f'["{PEM[:31]}",\n "{"Ab1" * 21}"] go', '["*"] go'),
+        ("token:\nthe next line, and token: x1", "token:\nthe next line, and token: *"),
+        ("the password is: hunter2 ok", "the password is: * ok"),
+        ('Cookie: a="x"; session=abc\nok', "Cookie: *\nok"),
+        ('Authorization: Digest user="u", response="abc"', "Authorization: *"),
+        ("<db:password>a b</db:password>", "<db:password>*</db:password>"),
+        ("define('DB_PASSWORD', 'a b');", "define('DB_PASSWORD', *);"),
+        ("dbPass=abc ok", "dbPass=* ok"),
+        ("ENV API_TOKEN abc", "ENV API_TOKEN *"),
+        ('{"password":\n  "abc"}', '{"password":\n  *}'),
         ("from 2001:db8::8a2e:370:7334.", "from <ip>."),
         ("连不上192.168.0.1了", "连不上<ip>了"),
     ],
@@ -46,6 +57,9 @@ def test_secrets_are_masked(text, expected):
         "reset the password for a user whose token expired",
         "if token == other: std::vector<int> a[1::2] at 12:30:45",
         "version 1.2.3 or 1.2.3.4.5; max_tokens=100; bearer authentication",
+        'keys start with "-----BEGIN RSA PRIVATE KEY-----".\nA second finding',
+        'A = "-----BEGIN X-----"\nrun()\nB = "-----END X-----"',
+        "clone ssh://git@example.com/repo",
         "see http://host:8080/@scope/pkg and task-management-framework-design",
     ],
 )
@@ -131,3 +145,16 @@ def test_a_proxy_does_not_see_loopback_traffic(home, provider, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", provider.url.removesuffix("/v1"))
     home.run("ask", EASY)
     assert provider.seen("path") == ["/v1/chat/completions"]  # a proxy is sent the whole URL
+
+
+@pytest.mark.parametrize("name", ["**Password:**", "**token**:", "`api_key`:"])
+def test_a_name_in_markdown_is_still_a_name(name):
+    assert redact(f"{name} hunter2 ok") == f"{name} <redacted> ok"
+
+
+def test_a_prompt_that_is_not_stored_does_not_return_in_an_error(home, provider):
+    home.configure(provider, "[log]\nstore_prompts = false")
+    provider.answer = error(400, "Invalid input: zebras")
+    assert "zebras" in home.run("ask", "zebras").err
+    assert home.log()[0]["attempts"][0]["kind"] == "bad_request"
+    assert b"zebras" not in home.stored_bytes()

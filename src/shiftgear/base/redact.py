@@ -10,7 +10,8 @@ from functools import cache
 MASK = "<redacted>"
 
 _NAME_ENDING = (
-    r"(?:pass(?:word|wd|phrase|code)|(?<![a-z])pass|pwd|secrets?|token|credentials?|app[ _-]?id"
+    r"(?:pass(?:word|wd|phrase|code)|(?<![a-z])pass|(?-i:(?<=[a-z])Pass)"
+    r"|pwd|secrets?|token|credentials?|app[ _-]?id"
     r"|(?:api|access|private|secret|signing|encryption|license|master|account|auth|app)[ _-]?keys?"
     r"|[_-]key|[_-]auth|signature|密码|密碼|口令|密钥|密鑰|秘钥|令牌|授权码)"
 )
@@ -28,14 +29,23 @@ _CODE = (
 _OCTET = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
 _HEX = r"[0-9A-Fa-f]{1,4}"
 
-_PEM = r"(?s)-----BEGIN [A-Z0-9 ]{1,40}-----.*?(?:-----END [A-Z0-9 ]{1,40}-----|\Z)"
+_PEM_GAP = r"""(?:\\++[rn]|[\s"',+>#*-](?!----))*+"""  # also in a string, a diff or a comment
+# A whole block, else the lines of a cut one. A header that is only mentioned hides nothing.
+_PEM = (
+    r"-----BEGIN [A-Z0-9 ]{1,40}-----(?:"
+    r"(?=[\s\\\w])(?s:(?!-----BEGIN ).)*?-----END [A-Z0-9 ]{1,40}-----"
+    rf"|(?:{_PEM_GAP}(?:(?:Proc-Type|DEK-Info|Version): [\w,. -]++|[A-Za-z0-9+/=]{{16,}}+"
+    r"|(?<=\n)[A-Za-z0-9+/=]++(?=\r?\n|\Z)))++)"
+)
 _PEM_LINE = r"(?m)^[ \t+>-]{0,8}+(?![0-9a-f]{64}\r?$)[A-Za-z0-9+/]{64,76}={0,2}(?=\r?$)"
-_URL_LOGIN = r"(?<=://)(?:[^\s/:@]*+:(?!\d++[/?#])(?:(?!://)\S){1,256}|[^\s/:@]++)(?=@[\w\[])"
+_URL_LOGIN = (
+    r"(?<=://)(?:[^\s/:@]*+:(?!\d++[/?#])(?:(?!://)\S){1,256}|(?!git@)[^\s/:@]++)(?=@[\w\[])"
+)
 _URL_KEY = r"(?i)([?&](?:key|sig)=)[^\s&#\"']++"
 _CURL_LOGIN = r"""((?<!\S)(?:-u|--user)[ =]["']?)[^\s:"']++:(?!\d++\s)[^\s"']++"""
 _HEADER = (
     r"""(?i)((?:authorization|cookie)["']?[ \t]*+[:=][ \t]*+["']?+"""
-    r"""(?:(?:bearer|basic|token) )?+)[^\r\n"']++"""
+    r"""(?:(?:bearer|basic|token) )?+)(?:="(?![\s,}])[^"\r\n]*+"|[^\r\n"'])++"""
 )
 _BEARER = r"(?i)(bearer[ \t]++)(?![a-z]{1,15}(?![\w.~+/=-]))[A-Za-z0-9._~+/=-]{8,}+"
 _VENDOR_KEY = (
@@ -45,14 +55,18 @@ _VENDOR_KEY = (
     r"|eyJ[A-Za-z0-9_-]{8,}+(?:\.[A-Za-z0-9_-]*+){2,4})"
 )
 _NAMED_VALUE = (
-    rf"""(?i)((?:{_NAME_ENDING}(?:[_-][a-z0-9]{{1,20}}+){{0,3}}+\\?["']?\]?[ \t]*+"""
-    r"(?::[ \t]*+str(?:ing)?[ \t]*+=|:=|=>|[:：=](?![=:]))"
+    rf"""(?i)((?:{_NAME_ENDING}(?:[_-][a-z0-9]{{1,20}}+){{0,3}}+\\?["'`]?\]?\*{{0,2}}+[ \t]*+"""
+    r"(?::[ \t]*+str(?:ing)?[ \t]*+=|:=|=>|[:：=](?![=:])(?:\*\*(?= )|\s++(?=\"))?)"
     r"|--[a-z-]{0,20}(?:password|passphrase|token|secret|api-key)(?=[ \t]++[^\s-])"
     r"""|(?:password|passphrase|secret|token|key)(?: is| was)(?= ["'`“]| [^\s\d]{0,40}\d)"""
+    r"|(?:password|passphrase|secret|token|key)(?: is| was):"
+    rf"""|\(["']\w{{0,40}}?{_NAME_ENDING}["'],(?= ?["'])"""
+    rf"|(?-i:ENV) \w{{0,40}}?{_NAME_ENDING}(?= )"
     r"""|password(?= ["'])|identified by(?= ["'])"""
     r"|(?:密码|密碼|口令|密钥|授权码)[是为為](?=\s?[!-~“「]))"
     rf"[ \t]*+)(?!{MASK}(?!\S)){_VALUE}"
 )
+_NAMED_ELEMENT = rf"(?i)(<[\w:-]{{0,40}}?{_NAME_ENDING}>)[^<]++(?=</)"
 
 # (lower-case words of which one must occur, pattern, replacement). The words spare most prompts
 # the cost of compiling most patterns.
@@ -78,6 +92,7 @@ _SECRETS: tuple[_Rule, ...] = (
         _NAMED_VALUE,
         _AFTER_NAME,
     ),
+    ("</", _NAMED_ELEMENT, _AFTER_NAME),
     ("-u", _CURL_LOGIN, _AFTER_NAME),
 )
 _ADDRESSES: tuple[_Rule, ...] = (
