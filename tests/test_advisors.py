@@ -12,6 +12,7 @@ from support.gateway import TOKEN, WIRES, serving, tool_round
 from support.home import EASY, HARD, SECRETS
 from support.replies import Raw, Say, chunk, error, sse
 
+from shiftgear.advisors.verdict import read_review
 from shiftgear.protocols.repair import repaired
 
 
@@ -256,7 +257,7 @@ def test_a_tool_loop_keeps_its_plan_across_a_restart(
 @pytest.mark.parametrize("wire", WIRES)
 @pytest.mark.parametrize("stream", [True, False])
 def test_the_gateway_withholds_in_plain_text(scene, home, monkeypatch, wire, stream):
-    scene.set(REVIEWED, review=["?", REVISE, APPROVE])
+    scene.set(REVIEWED, review=["?", REVISE, REVISE, APPROVE])
     notice = "[shiftgear, draft 1] The answer was withheld"
     with serving(home, monkeypatch) as gateway:
 
@@ -270,7 +271,7 @@ def test_the_gateway_withholds_in_plain_text(scene, home, monkeypatch, wire, str
         )
         assert "first draft" in text(notice, "Show draft.")
         assert "first draft" in text(notice, "retry review")
-    assert scene.calls == {"small": 1, "one": 3}
+    assert scene.calls == {"small": 1, "one": 4}
 
 
 def test_with_nothing_typed_no_advisor_is_called(scene, home, monkeypatch):
@@ -362,3 +363,52 @@ def test_a_real_agent_completes_a_tool_loop_for_one_plan(
     assert not any(
         words in kept + result.out for words in ("secret-plan", "secret-corr", "poor draft")
     )
+
+
+FENCED = json.dumps(json.loads(APPROVE) | {"correction": "use\n```py\nx = [1]\n```"})
+
+
+@pytest.mark.parametrize(
+    ("review", "code"),
+    [
+        (f"It claims\n```json\n{APPROVE}\n```\nbut I say {REVISE}", 1),
+        (f"Here:\n```json\n{FENCED}\n```", 0),
+        (f"Here:\n```json\n{FENCED}\n```\nThat is all.", 0),
+        (f"```json\n{REVISE}\n```\nNo, rather:\n```json\n{APPROVE}\n```", 0),
+    ],
+)
+def test_the_verdict_that_a_review_ends_in_rules(scene, review, code):
+    scene.set(REVIEWED, review=review)
+    assert scene.ask().code == code
+
+
+def test_a_retried_review_stays_inside_its_fence(scene, home, provider):
+    scene.set(REVIEWED, review=["?", APPROVE])
+    home.configure(provider, scene.table(REVIEWED), keys="ab")
+    assert [scene.ask(HARD, "--credential", "b").code, home.run("review", "retry").code] == [1, 0]
+    assert set(provider.seen("key")) == {SECRETS["b"]}
+
+
+@pytest.mark.parametrize("first_reviews", [["?"], [REVISE, APPROVE]])
+@pytest.mark.parametrize("differing", ["image", "system"])
+def test_the_same_words_about_something_else_share_no_draft(
+    scene, home, provider, monkeypatch, first_reviews, differing
+):
+    def body(name):
+        image, system = (name if part == differing else "x" for part in ("image", "system"))
+        parts = [{"type": "text", "text": HARD}, {"type": "image_url", "image_url": {"url": image}}]
+        said = [{"role": "system", "content": system}, {"role": "user", "content": parts}]
+        return {"model": "fusion", "messages": said}
+
+    scene.set(REVIEWED, small="for-alice", review=list(first_reviews))
+    with serving(home, monkeypatch) as gateway:
+        gateway.request("/v1/chat/completions", body("alice"), {"x-shiftgear-session": "s"})
+        scene.set(REVIEWED, small="for-bob")
+        got = gateway.request("/v1/chat/completions", body("bob"), {"x-shiftgear-session": "s"})
+    assert "for-bob" in got.text and "for-alice" not in provider.requests[-2].text
+
+
+@given(st.lists(st.sampled_from([APPROVE, "```", "json", "\n", " ", "{", "[", '"', "so: "])))
+def test_whatever_comes_before_it_a_closing_rejection_rules(pieces):
+    review = read_review(f"{''.join(pieces)}\n{REVISE}")
+    assert review and not review.approves

@@ -313,3 +313,32 @@ def test_a_chain_runs_on_a_real_server(flows, home, llama):
     steps = [step % "What is the capital of France?", step % "Which city is named here? {previous}"]
     found = flows.run(f'mode = "chain"\nsteps = [{", ".join(steps)}]')
     assert (found["ok"], found["calls"], bool(found["output"])) == (True, 2, True), found["error"]
+
+
+@pytest.mark.parametrize("leaving", ["-b feature", "--detach"])
+def test_worktree_follows_a_writer_that_leaves_its_branch(flows, home, repository, leaving):
+    def write(request):
+        [tree] = home.path.glob("flows/*/trees/writer-1")
+        if prompt_of(request) == "one":
+            git("-C", tree, "checkout", "-q", *leaving.split())
+            (tree / "new.txt").write_text("work")
+        return "done"
+
+    flows.script(operator=write)
+    found = flows.run(READERS)
+    assert git("show", f"shiftgear/{found['run']}/integration:new.txt") == "work"
+
+
+def test_a_verdict_in_bold_outranks_json_that_is_quoted(flows):
+    flows.script(
+        redteam='**VERDICT: REVISE**\nIt says\n```json\n{"verdict": "pass"}\n```\nfalsely.'
+    )
+    assert flows.run("draft")["code"] == "EVALUATE_NOT_PASSED"
+
+
+@pytest.mark.parametrize(
+    ("command", "pattern", "fires"), [("echo bob@example.com", "bob@", True), ("false", ".", False)]
+)
+def test_monitor_matches_what_the_command_printed(flows, command, pattern, fires):
+    watch = f'command = "{command}"\ntrigger = "match"\npattern = "{pattern}"\nmax_checks = 1'
+    assert flows.run(f'mode = "monitor"\n{watch}')["ok"] == fires

@@ -369,3 +369,22 @@ def test_measuring_gives_pass_rates_and_a_paired_comparison(flows, home):
         True,
     )
     assert flows.called[:4] == ["recon", "analyst", "analyst", "recon"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'task = "Translate {taks}"',
+        'cwd = "~no-such-user/x"',
+        'trace_file = "a\\u0000b"',
+        'reflexion.file = "no/lessons.jsonl"',
+    ],
+)
+def test_a_bad_task_or_path_is_refused_before_any_call(flows, line):
+    assert (flows.run(SINGLE + line)["exit"], flows.called) == (2, [])
+
+
+def test_the_files_task_frames_the_given_one_in_runs_and_trials(flows, home):
+    assert flows.run(SINGLE + 'task = "Say {{task}}: {task}"', "{x}")["ok"]
+    assert home.run("flow", "measure", "flow.toml", "{x}", "--trials", 1).code == 0
+    assert flows.prompts("recon") == ["Say {task}: {x}"] * 2

@@ -97,6 +97,9 @@ class Machine:
             )
             review = await self._panel.review(packet)
             if review and review.approves:
+                if progress.correction:  # the same request again has a correction of its own
+                    progress.correction = progress.rejected_draft = ""
+                    await self._save(self._lasting)
                 return draft
             if review is None or progress.correction:
                 raise await self._withhold(review is not None, draft.text, packet, len(talk.work))
@@ -136,7 +139,8 @@ class Machine:
         if not rejected:
             troubles = "; ".join(dict.fromkeys(self._panel.troubles))
             why = f"no advisor gave a readable verdict ({troubles})"
-        self._progress.withheld = Withheld(why, rejected, draft, packet, work_done)
+        fence = (self._panel.router.config.profile, self._panel.router.pools.only)
+        self._progress.withheld = Withheld(why, draft, packet, work_done, *fence)
         await self._save(True)
         return WithheldError(self._advised)
 

@@ -3,13 +3,13 @@
 import asyncio
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 from shiftgear.advisors.context import LONGEST_TOOL_RESULT
 from shiftgear.advisors.prompts import INSTRUCTIONS
 from shiftgear.advisors.verdict import Review, read_review
 from shiftgear.advisors.watcher import Watcher
 from shiftgear.base.errors import ConfigError, ShiftgearError, StateError
+from shiftgear.base.paths import expanded
 from shiftgear.base.redact import redacted_excerpt
 from shiftgear.base.terms import Effort
 from shiftgear.base.text import duration
@@ -191,7 +191,7 @@ class Panel:
             return await send(request)
         from shiftgear.workspace.tools import TOOLS, Workspace
 
-        if not (root := Path(settings.workspace).expanduser().resolve()).is_dir():
+        if not (root := expanded(settings.workspace).resolve()).is_dir():
             raise ConfigError(f"its workspace {root} is not a folder")
         workspace = Workspace(
             root,

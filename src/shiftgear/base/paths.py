@@ -4,9 +4,14 @@ import os
 from pathlib import Path
 
 
+def expanded(path: str | Path) -> Path:
+    """Like a shell, and unlike `Path.expanduser`, it leaves an unknown ~user as it is."""
+    return Path(os.path.expanduser(path))
+
+
 def config_folder() -> Path:
     if home := os.environ.get("SHIFTGEAR_HOME"):
-        return Path(home).expanduser()
+        return expanded(home)
     from platformdirs import user_config_path
 
     return user_config_path("shiftgear", appauthor=False)
@@ -14,7 +19,7 @@ def config_folder() -> Path:
 
 def state_folder() -> Path:
     if home := os.environ.get("SHIFTGEAR_HOME"):
-        return Path(home).expanduser()
+        return expanded(home)
     from platformdirs import user_state_path
 
     return user_state_path("shiftgear", appauthor=False)

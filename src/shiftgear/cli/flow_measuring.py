@@ -39,9 +39,8 @@ def measure_flows(
     done: list[list[list[Trial]]] = [[[] for _ in cases] for _ in plans]
     with progress_bar(total) as advance:
         for number, (trial, at) in enumerate(product(range(trials), range(len(cases)))):
-            for side in range(len(plans))[
-                :: -1 if (trial + at) % 2 else 1
-            ]:  # neither always goes first
+            # Neither flow always goes first.
+            for side in sorted(range(len(plans)), reverse=(trial + at) % 2 == 1):
                 work = run_trial(plans[side], *sources[side], cases[at], tag)
                 done[side][at].append(router.run(until_signalled(work)))
             advance((number + 1) * len(plans), "measuring")

@@ -19,7 +19,7 @@ from shiftgear.cli.flow_live import show_request, watching
 from shiftgear.cli.options import shared
 from shiftgear.cli.prompt_input import label, read_prompt
 from shiftgear.flows import approvals, state_file
-from shiftgear.flows.errors import FlowError, Problem
+from shiftgear.flows.errors import FlowError, Problem, refused
 from shiftgear.flows.journal import Journal
 from shiftgear.flows.loading import parse_spec, read_source
 from shiftgear.flows.planning import Plan
@@ -75,10 +75,12 @@ def start(
     plan = checked_plan(router, with_ceilings(parse_spec(flow, source), limits), Path.cwd())
     if dry_run:
         return _print_plan(plan, as_json)
-    given = ""
-    if words or (plan.needs_a_task and "{task}" in (plan.spec.task or "{task}")):
-        given = read_prompt(words, append_stdin=False)
-    task = _task(plan.spec.task, given)
+    if plan.asks_a_person and not (plan.spec.record_content or questions.can_ask()):
+        fix = "Run it on a terminal, since with record_content off it cannot be resumed"
+        raise refused("This flow needs an approval", fix, "APPROVAL_REQUIRED")
+    task = plan.task_for(
+        read_prompt(words, append_stdin=False) if words or plan.needs_a_task else ""
+    )
     if earlier := state_file.run_to_resume(plan, task):
         return go_on(earlier, limits, wait, as_json)
     journal = begin(plan, flow, source, task, limits, label(tag, "--tag"))
@@ -91,9 +93,8 @@ def go_on(journal: Journal, limits: dict[str, float], wait: float, as_json: bool
     if (finished := summarise(journal)).ok:
         terminal.note(f"The run {order.id} has already passed.")
         return _conclude(finished, journal, as_json)
-    shared.profile = (
-        order.profile or shared.profile
-    )  # a run never leaves the fence that it began in
+    # A run never leaves the fence that it began in.
+    shared.profile = order.profile or shared.profile
     order.ceilings |= limits
     router = open_router(credential=order.credential)
     plan = checked_plan(router, spec_to_resume(order), Path(order.folder))
@@ -124,11 +125,6 @@ async def until_signalled(work: Coroutine[Any, Any, T]) -> T:
                     number, signal.raise_signal, signal.SIGINT
                 )
     return await work
-
-
-def _task(own: str | None, given: str) -> str:
-    """The file's own task can frame the one that is given. Otherwise it is a default."""
-    return given.join(own.split("{task}")) if own and "{task}" in own else given or own or ""
 
 
 def _sit(

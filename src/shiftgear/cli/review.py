@@ -6,7 +6,7 @@ import typer
 
 from shiftgear.base.errors import UsageError
 from shiftgear.cli import terminal
-from shiftgear.cli.options import CredentialOption, JsonFlag, command_group
+from shiftgear.cli.options import CredentialOption, JsonFlag, command_group, shared
 
 if TYPE_CHECKING:
     from shiftgear.state.advised_turns import AdvisedTurn, Withheld
@@ -42,12 +42,13 @@ def retry(
     from shiftgear.advisors.panel import Panel
     from shiftgear.cli.advisor_view import watcher
     from shiftgear.cli.answering import deliver
-    from shiftgear.cli.context import open_router
+    from shiftgear.cli.context import open_router, open_state
     from shiftgear.dispatch.call import Ledger
     from shiftgear.state.log import total_cost
 
-    router = open_router(credential=credential)
-    advised, _ = _withheld(router.state, number)
+    advised, held = _withheld(open_state(), number)
+    shared.profile = held.profile or shared.profile
+    router = open_router(credential=credential or held.credential)
     ledger = Ledger(advised.turn)
     machine = Machine(Panel(router, advised.advisor, ledger, watcher()), advised, lasting=True)
     text = router.run(machine.review_again())

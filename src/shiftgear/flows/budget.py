@@ -9,6 +9,8 @@ from shiftgear.flows.errors import FlowError, Problem
 from shiftgear.flows.spec import ContractBudget, Spec
 from shiftgear.state.log import Attempt
 
+THE_FLOW = "the flow"
+
 
 class Spend(Struct, frozen=True):
     calls: int = 0
@@ -55,7 +57,10 @@ def ceilings_in_words(limits: Spec | ContractBudget) -> list[str]:
 
 def exceeded(ceiling: str, owner: str, cause: str) -> BudgetError:
     message = f"The ceiling {ceiling} of {owner} is reached"
-    return BudgetError(Problem("BUDGET_EXCEEDED", message, cause, f"Raise {ceiling}, and resume"))
+    fix = f"Raise {ceiling}, and resume"
+    if owner != THE_FLOW:
+        fix = f"Resume to give that step its budget once more, or raise {ceiling} and start anew"
+    return BudgetError(Problem("BUDGET_EXCEEDED", message, cause, fix))
 
 
 class Meter:

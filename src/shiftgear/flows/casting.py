@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from shiftgear.base.errors import suggestion
+from shiftgear.base.paths import expanded
 from shiftgear.base.terms import EFFORTS, LEVELS, TIERS, Effort, Tier
 from shiftgear.config.catalogue import Catalogue, Model
 from shiftgear.flows.contracts import digest_of
@@ -67,8 +68,8 @@ def cast(
     demands = _demands((role, spec, agent.about), catalogue)
     unset = [name for name in RoleSettings.__struct_fields__ if getattr(role, name) is None]
     whole = replace(role, **{name: getattr(spec, name) for name in unset})
-    place = folder / Path(spec.cwd or "").expanduser()
-    place = (place / Path(role.cwd or "").expanduser()).resolve()
+    place = folder / expanded(spec.cwd or "")
+    place = (place / expanded(role.cwd or "")).resolve()
     tools = tools_in(agent.about.tools if whole.tools is None else whole.tools or "none")
     return Cast(whole, agent, demands, _reachable(demands, catalogue), tools, place)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from shiftgear.base.paths import expanded
 from shiftgear.base.text import shortened
 from shiftgear.flows import approvals, contracts, handoff
 from shiftgear.flows.errors import FlowError, Problem
@@ -33,7 +34,7 @@ class Flow:
         self.journal = journal
         self.trace = trace
         self.stepper = Stepper(plan.router, plan.spec, journal, trace, audience, wait)
-        self.folder = plan.folder / Path(plan.spec.cwd or "").expanduser()
+        self.folder = plan.folder / expanded(plan.spec.cwd or "")
         self.notify = plan.router.notify
         lessons = Result("lessons", "lessons", "\n\n".join(journal.order.lessons))
         self.task: Prompt = [task, *section("Lessons from earlier runs", lessons.text and lessons)]
@@ -113,21 +114,21 @@ class Flow:
             status, output = await run_command(
                 self.plan.router, command, folder or self.folder, stdin
             )
-            output = self.stepper.clean(output)
+            output = self.stepper.without_keys(output)
             if not status:
                 return Result(key, "sh", output)
             fix = "Mend the command, or what it found, and resume"
             problem = Problem(
                 "CHECK_COMMAND_FAILED",
                 f"The command of {key} exited with {status}",
-                output[-500:].strip(),
+                self.stepper.clean(output)[-500:].strip(),
                 fix,
             )
             if status in _CANNOT_START:
                 raise FlowError(replace(problem, message=f"The command of {key} cannot start"))
-            return Result(key, "sh", output or f"(exit {status}, and no output)", problem=problem)
+            return Result(key, "sh", output, problem=problem)
 
-        digest = contracts.digest_of([command, self.stepper.clean(stdin)])
+        digest = contracts.digest_of([command, stdin])
         return await self.stepper.step(key, "sh", digest, work, failure_stands=failure_stands)
 
     async def gate(

@@ -17,8 +17,8 @@ SCORE = "Make your first line exactly `SCORE: N`, with N from 0 to 100. Then giv
 def stated(result: Result, name: str) -> Any:
     """A first line outranks JSON below it, which may only be quoted."""
     if result.data is None:
-        first = unfenced(result.text).partition("\n")[0].strip()
-        if line := re.fullmatch(rf"{name}\s*:\s*(\S+)", first, re.IGNORECASE):
+        first = unfenced(result.text).partition("\n")[0].replace("*", "").strip("#` \r")
+        if line := re.fullmatch(rf"{name}\s*:(.*)", first, re.IGNORECASE):
             return line[1]
     found = table(last_json(result.text) if result.data is None else result.data)
     return next((value for key, value in found.items() if key.lower() == name), None)

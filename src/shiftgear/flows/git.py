@@ -52,6 +52,7 @@ class Tree:
         self._identity = identity
 
     async def commit(self, message: str) -> None:
+        await self._return_to_branch()
         await _git(self.root, "add", "--all")
         if await self._is_merging() or await _git(self.root, "status", "--porcelain"):
             await _git(self.root, *self._identity, "commit", "-q", "-m", message)
@@ -87,6 +88,14 @@ class Tree:
     async def save_unfinished(self) -> None:
         if not await self._is_merging():
             await self.commit("Unfinished work")
+
+    async def _return_to_branch(self) -> None:
+        """An agent may have made a branch of its own, and its work must not stay behind there."""
+        if (await _try(self.root, "symbolic-ref", "-q", "HEAD"))[1] == f"refs/heads/{self.branch}":
+            return
+        if (await _try(self.root, "merge-base", "--is-ancestor", self.branch, "HEAD"))[0]:
+            raise _failed(f"{self.root} has left {self.branch}", "Its work is no descendant of it")
+        await _git(self.root, "checkout", "-q", "-B", self.branch)
 
     async def _has(self, other: "Tree") -> bool:
         return not (

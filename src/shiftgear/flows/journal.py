@@ -124,12 +124,23 @@ def prune_runs(before: float) -> None:
                 shutil.rmtree(folder)
 
 
+def _entries_in(path: Path) -> Iterator[Entry]:
+    for line in path.read_bytes().split(b"\n") if path.exists() else ():
+        try:
+            yield _decode(line)
+        except msgspec.ValidationError:
+            raise UsageError(f"{path} is damaged, or from a later shiftgear.") from None
+        except ValueError:
+            continue  # a crash can leave half a line, whose step is then repeated
+
+
 class Journal:
     def __init__(self, order: Order) -> None:
         self.order = order
         self.folder = runs_folder() / order.id
         self.entries: list[Entry] = []
         self._path = self.folder / "journal.jsonl"
+        self._exact_path = self.folder / "exact.jsonl"
 
     @staticmethod
     def open(wanted: str | None) -> "Journal":
@@ -152,14 +163,7 @@ class Journal:
         return journal
 
     def read(self) -> None:
-        self.entries = []
-        for line in self._path.read_bytes().split(b"\n") if self._path.exists() else ():
-            try:
-                self.entries.append(_decode(line))
-            except msgspec.ValidationError:
-                raise UsageError(f"{self._path} is damaged, or from a later shiftgear.") from None
-            except ValueError:
-                continue  # a crash can leave half a line, whose step is then repeated
+        self.entries = list(_entries_in(self._path))
 
     def save_order(self) -> None:
         for folder in (state_folder(), runs_folder(), self.folder):
@@ -190,6 +194,21 @@ class Journal:
 
     def steps(self) -> dict[str, Step]:
         return {each.result.key: each for each in self.entries if isinstance(each, Step)}
+
+    def keep_exact(self, step: Step) -> None:
+        """A step as it was before redaction, for resuming. It is kept until the run passes."""
+        append_privately(self._exact_path, b"\n" + msgspec.json.encode(step))
+
+    def forget_exact(self) -> None:
+        self._exact_path.unlink(missing_ok=True)
+
+    def exact_steps(self) -> dict[str, Step]:
+        steps = self.steps()
+        for each in _entries_in(self._exact_path):
+            stored = steps.get(each.result.key) if isinstance(each, Step) else None
+            if stored and isinstance(each, Step) and stored.began == each.began:
+                steps[each.result.key] = each
+        return steps
 
     def spend(self) -> Spend:
         return sum((each.spend for each in self.entries if isinstance(each, Charge)), Spend())

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from shiftgear.base.files import append_privately
+from shiftgear.base.paths import expanded
 from shiftgear.base.text import iso_time, shortened
 from shiftgear.flows.journal import runs_folder
 from shiftgear.flows.spec import Spec
@@ -50,4 +51,4 @@ def record(spec: Spec, folder: Path, redacted_output: str) -> None:
 
 def _file(spec: Spec, folder: Path) -> Path:
     named = spec.reflexion and spec.reflexion.file
-    return folder / Path(named).expanduser() if named else runs_folder() / "lessons.jsonl"
+    return folder / expanded(named) if named else runs_folder() / "lessons.jsonl"

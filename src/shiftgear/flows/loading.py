@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from shiftgear.base.errors import UsageError, suggestion
+from shiftgear.base.paths import expanded
 from shiftgear.base.text import decode_text
 from shiftgear.config.conform import conform, fields_of, is_table, unwrap
 from shiftgear.config.load import parse_toml
@@ -22,7 +23,7 @@ def bundled_flows() -> dict[str, Path]:
 
 def read_source(name: str) -> tuple[str, str]:
     """The name by which to find it again, and its text."""
-    path = Path(name).expanduser()
+    path = expanded(name)
     is_bundled = name.lower() in bundled_flows() and not path.is_file()
     try:
         with (bundled_flows()[name.lower()] if is_bundled else path).open("rb") as file:
@@ -37,6 +38,8 @@ def read_source(name: str) -> tuple[str, str]:
 
 def parse_spec(name: str, source: str) -> Spec:
     document = parse_toml(source, Path(name))
+    if "\\x00" in repr(document).replace("\\\\", ""):  # no path or command can hold one
+        raise refused(f"{name} holds a NUL character", "Remove it")
     key = next((key for key in document if key.lower() == "mode"), "mode")
     mode = document[key] = str(document.get(key, "")).strip().lower()
     if mode not in mode_names():

@@ -5,13 +5,19 @@ from typing import Any
 
 import msgspec
 
+from shiftgear.base.paths import expanded
 from shiftgear.base.terms import TIERS
 from shiftgear.flows.budget import ceilings_in_words
 from shiftgear.flows.casting import Cast, cast, unpriced
 from shiftgear.flows.contracts import digest_of
 from shiftgear.flows.errors import refused
 from shiftgear.flows.modes import Stage, mode_named
-from shiftgear.flows.result import placeholders_in, require_placeholders, require_plain_command
+from shiftgear.flows.result import (
+    filled,
+    placeholders_in,
+    require_placeholders,
+    require_plain_command,
+)
 from shiftgear.flows.roster import Agent, read_roster
 from shiftgear.flows.runners import depth
 from shiftgear.flows.spec import CEILING_KEYS, Role, Spec
@@ -44,7 +50,21 @@ class Plan:
 
     @property
     def needs_a_task(self) -> bool:
-        return any("task" in placeholders_in(role.task or "{task}") for role in self.roles)
+        """From the command line."""
+        templates = [role.task or "{task}" for role in self.roles]
+        is_used = any("task" in placeholders_in(each) for each in templates)
+        return is_used and "task" in placeholders_in(self.spec.task or "{task}")
+
+    @property
+    def asks_a_person(self) -> bool:
+        return bool(self.spec.checkpoint) or not all(s.roles or s.command for s in self.stages)
+
+    def task_for(self, given: str) -> str:
+        """The file's own task can frame the one that is given. Otherwise it is a default."""
+        own = self.spec.task or "{task}"
+        if given and "task" not in placeholders_in(own):
+            return given
+        return "".join(map(str, filled(own, {"task": [given]})))
 
     def check(self) -> None:
         if depth() >= _DEEPEST:
@@ -53,6 +73,11 @@ class Plan:
                 "Do this work in the calling agent",
                 "FLOW_DEPTH_EXCEEDED",
             )
+        require_placeholders(self.spec.task, ("task",), "The flow's task")
+        lessons = self.spec.reflexion.file if self.spec.reflexion else None
+        for file in filter(None, (lessons, getattr(self.spec, "state_file", None))):
+            if not (self.folder / expanded(file)).parent.is_dir():
+                raise refused(f"There is no folder for {file}", "Make it, or correct the path")
         for stage in self.stages:
             require_plain_command(stage.command, stage.name)
             for role in stage.roles:

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from shiftgear.base.paths import expanded
 from shiftgear.base.text import duration
 from shiftgear.flows import lessons
-from shiftgear.flows.budget import exceeded
+from shiftgear.flows.budget import THE_FLOW, exceeded
 from shiftgear.flows.contracts import digest_of
 from shiftgear.flows.core import Flow
 from shiftgear.flows.errors import FlowError, Problem, refused
@@ -83,7 +84,7 @@ async def sit(plan: Plan, task: str, journal: Journal, audience: Audience, wait:
     """An interruption is recorded, and raised again."""
     spec, order = plan.spec, journal.order
     trace = Trace(
-        plan.folder / Path(spec.trace_file).expanduser()
+        plan.folder / expanded(spec.trace_file)
         if spec.trace_file
         else journal.folder / "trace.jsonl"
     )
@@ -123,14 +124,23 @@ async def sit(plan: Plan, task: str, journal: Journal, audience: Audience, wait:
         if not problem:
             order.task, order.lessons = None, []
             journal.save_order()
-            lessons.record(spec, plan.folder, kept or "")
+            journal.forget_exact()
+            try:
+                lessons.record(spec, plan.folder, kept or "")
+            except OSError as error:
+                plan.router.notify(
+                    f"The lesson was not saved in {error.filename}: {error.strerror}."
+                )
     return summarise(journal, output, problem, flow.stepper.results)
 
 
 async def _within_time(flow: Flow) -> Outcome:
     spec = flow.plan.spec
+    left = spec.max_time_ms and spec.max_time_ms / 1000 - summarise(flow.journal).seconds
     try:
-        async with asyncio.timeout(spec.max_time_ms and spec.max_time_ms / 1000):
+        if left is not None and left <= 0:
+            raise TimeoutError
+        async with asyncio.timeout(left):
             when = spec.checkpoint and spec.checkpoint.before
             message = spec.checkpoint.message if spec.checkpoint else ""
             if when == "spawn":
@@ -142,7 +152,7 @@ async def _within_time(flow: Flow) -> Outcome:
             return outcome
     except TimeoutError:
         raise exceeded(
-            "max_time_ms", "the flow", f"It had {duration((spec.max_time_ms or 0) / 1000)}"
+            "max_time_ms", THE_FLOW, f"It had {duration((spec.max_time_ms or 0) / 1000)}"
         ) from None
 
 

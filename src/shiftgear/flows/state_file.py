@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from shiftgear.base.files import write_atomically
+from shiftgear.base.paths import expanded
 from shiftgear.flows.contracts import digest_of
 from shiftgear.flows.errors import refused
 from shiftgear.flows.journal import Journal
@@ -49,4 +50,4 @@ def note_run(plan: Plan, task: str, journal: Journal) -> None:
 
 def _path(plan: Plan) -> Path | None:
     named = getattr(plan.spec, "state_file", None)
-    return plan.folder / Path(named).expanduser() if named else None
+    return plan.folder / expanded(named) if named else None

@@ -11,7 +11,7 @@ from shiftgear.base.redact import redact_known_shapes
 from shiftgear.base.text import duration, shortened
 from shiftgear.dispatch.call import SpendingError
 from shiftgear.flows import contracts
-from shiftgear.flows.budget import Meter, Spend, exceeded
+from shiftgear.flows.budget import THE_FLOW, Meter, Spend, exceeded
 from shiftgear.flows.casting import Cast
 from shiftgear.flows.errors import FlowError, Problem
 from shiftgear.flows.handoff import redacted
@@ -38,7 +38,7 @@ class Stepper:
         audience: Audience,
         wait: float,
     ) -> None:
-        self.meter = Meter(spec, "the flow", journal.spend())
+        self.meter = Meter(spec, THE_FLOW, journal.spend())
         self.results: dict[str, Result] = {}  # of this sitting, in the order begun
         self.unspent: list[Consumed] = []  # receipts that the next finished step uses up
         self._router = router
@@ -47,7 +47,7 @@ class Stepper:
         self._trace = trace
         self._audience = audience
         self._wait = wait
-        self._earlier = journal.steps()
+        self._earlier = journal.exact_steps()
         self._slots = asyncio.Semaphore(spec.concurrency)
         self._deadlines: dict[str, asyncio.Timeout] = {}
 
@@ -57,6 +57,11 @@ class Stepper:
             if self._spec.redact_secrets
             else text
         )
+
+    def without_keys(self, text: str) -> str:
+        """Less than `clean`: only what cannot be anything but a secret goes."""
+        known = self._router.pools.variable_secrets
+        return redact_known_shapes(text, known) if self._spec.redact_secrets else text
 
     def stored(self, text: str) -> str:
         return self.clean(text) if self._spec.record_content else ""
@@ -91,7 +96,10 @@ class Stepper:
                 kept = self._as_stored(result)
                 self._describe(span, activity, result, kept)
         activity.state = "done" if result.ok else "failed"
-        self._journal.add(Step(kept, digest, began, time.time(), activity.model, activity.spend))
+        step = Step(result, digest, began, time.time(), activity.model, activity.spend)
+        if kept != result and self._spec.record_content:
+            self._journal.keep_exact(step)
+        self._journal.add(replace(step, result=kept))
         while result.ok and self.unspent:
             self._journal.add(self.unspent.pop())
         return result
@@ -118,10 +126,7 @@ class Stepper:
                     key, cast.name, problem=replace(problem, cause=self.clean(problem.cause))
                 )
 
-        # A step that is resumed sees what was stored, so that is what identifies the question.
-        return await self.step(
-            key, cast.name, contracts.digest_of([self.clean(prompt), cast.role]), work
-        )
+        return await self.step(key, cast.name, contracts.digest_of([prompt, cast.role]), work)
 
     async def _answer(self, key: str, cast: Cast, prompt: str, activity: Activity) -> str:
         limits = cast.role.contract.budget if cast.role.contract else ContractBudget()
@@ -174,8 +179,7 @@ class Stepper:
 
     def _accepted(self, key: str, cast: Cast, text: str) -> Result:
         spec = self._spec
-        if spec.redact_secrets:
-            text = redact_known_shapes(text, self._router.pools.variable_secrets)
+        text = self.without_keys(text)
         if not cast.role.contract:
             return Result(key, cast.name, text)
         partial_ok = spec.incomplete_handoff_policy == "include"

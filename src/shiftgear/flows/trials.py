@@ -21,9 +21,8 @@ async def run_trial(plan: Plan, flow: str, source: str, case: Case, tag: str | N
     """No trial sees another's work: it has no lessons, and if it writes, a copy of the folder."""
     with _snapshot(plan) as folder:
         own = Plan(plan.router, replace(plan.spec, reflexion=None), folder, plan.roster)
-        summary = await sit(
-            own, case.task, begin(own, flow, source, case.task, {}, tag), Audience(), _WAIT_S
-        )
+        task = own.task_for(case.task)
+        summary = await sit(own, task, begin(own, flow, source, task, {}, tag), Audience(), _WAIT_S)
         output = summary.output or ""
         passed = summary.ok and (case.expect or "").casefold() in output.casefold()
         if passed and case.check_command:

@@ -26,10 +26,11 @@ from shiftgear.protocols.frames import Frame
 from shiftgear.protocols.loose import Json, string, table, tables
 from shiftgear.protocols.repair import repaired
 from shiftgear.routing.router import Router
-from shiftgear.state.advised_turns import AdvisedTurn, find_advised, find_withheld
+from shiftgear.state.advised_turns import AdvisedTurn, Progress, find_advised, find_withheld
 
 _KEEP_ALIVE_S = 15
 _TURNS_IN_MEMORY = 256
+_QUESTION_KEYS = ("messages", "input", "system", "instructions", "tools", "response_format", "text")
 _NOTICE = re.compile(r"\[shiftgear, draft (\d{1,18})\]")
 
 
@@ -61,7 +62,7 @@ class Advising:
         ledger = turn.ledger if turn else self._options.attach(Ledger(request.ticket.beside))
         ledger.turn = turn.id if turn else ledger.turn
         panel = Panel(request.router, request.advisor, ledger, self._options.watcher)
-        advised, lock = self._turn(request, ledger)
+        advised, lock = self._turn(request, talk, ledger)
         pulse = asyncio.create_task(_keep_alive(request.outlet)) if incoming.streams else None
         try:
             async with lock:  # a repeat waits for the plan, and does not buy another
@@ -84,18 +85,28 @@ class Advising:
             await request.outlet.send_whole(encode(reply))
         return True
 
-    def _turn(self, request: AdvisedRequest, ledger: Ledger) -> tuple[AdvisedTurn, asyncio.Lock]:
+    def _turn(
+        self, request: AdvisedRequest, talk: Talk, ledger: Ledger
+    ) -> tuple[AdvisedTurn, asyncio.Lock]:
         settings, situation = request.router.config.advisors[request.advisor], request.situation
-        mark = digest([request.advisor, repr(settings), situation.session, situation.mark])
-        if mark not in self._turns:
-            kept = find_advised(request.router.state, mark)
-            self._turns[mark] = (
-                kept or AdvisedTurn(mark, request.advisor, ledger.turn),
-                asyncio.Lock(),
+        body = request.incoming.body
+        attached = _attachments(body)
+        mark = digest(
+            [request.advisor, repr(settings), situation.session, situation.mark, attached]
+        )
+        known = self._turns.get(mark)
+        advised = known[0] if known else find_advised(request.router.state, mark)
+        # The same words under other instructions or tools are a new turn, and not a repeat.
+        opening = "" if talk.work else digest([repr([body.get(key) for key in _QUESTION_KEYS])])
+        if not advised or opening not in ("", advised.progress.opening):
+            advised, known = (
+                AdvisedTurn(mark, request.advisor, ledger.turn, Progress(opening)),
+                None,
             )
-            if len(self._turns) > _TURNS_IN_MEMORY:
-                self._turns.popitem(last=False)
+        self._turns[mark] = known or (advised, asyncio.Lock())
         self._turns.move_to_end(mark)
+        if len(self._turns) > _TURNS_IN_MEMORY:
+            self._turns.popitem(last=False)
         return self._turns[mark]
 
     async def _reply(
@@ -110,8 +121,6 @@ class Advising:
             return await Machine(panel, earlier, lasting=True).review_again()
         machine, held = Machine(panel, advised, lasting=True), advised.progress.withheld
         if held and held.work_done == len(talk.work):  # the same request again
-            if held.rejected:
-                raise WithheldError(advised)
             return await machine.review_again()
 
         async def act(guidance: str | None, correcting: bool) -> Draft[Json | None]:
@@ -149,6 +158,17 @@ class Advising:
             if reviews:  # words beside a call could carry the answer past its review
                 whole.drop_text(reply)
         return Draft(whole.text(reply), calls_tools, reply)
+
+
+def _attachments(body: Json) -> str:
+    """A hash of the images and files in the user's messages."""
+    return digest(
+        repr({key: value for key, value in block.items() if key != "cache_control"})
+        for message in tables(body.get("messages") or body.get("input"))
+        if message.get("role") == "user"
+        for block in tables(message.get("content"))
+        if block.get("type") not in ("text", "input_text", "tool_result")
+    )
 
 
 def _notice(error: WithheldError) -> str:

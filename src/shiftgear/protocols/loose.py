@@ -3,9 +3,8 @@
 import json
 import math
 import re
+from itertools import chain
 from typing import Any
-
-from shiftgear.base.text import unfenced
 
 Json = dict[str, Any]
 
@@ -48,10 +47,16 @@ def well_formed(text: str) -> str:
 
 
 def last_json(text: str) -> Any:
-    """A model's reply as JSON, else its last fenced block, else the value that it ends in."""
-    text = unfenced(text)
-    candidates = [text, *(block.removeprefix("json") for block in text.split("```")[-2::-2])]
+    """The value that a reply ends in, else its last fenced block. An earlier one may be a quote."""
+    text = text.partition("</think>")[2] if text.lstrip().startswith("<think>") else text
+    blocks = re.split(r"(?m)^[ \t]*```\w*[ \t]*\r?$", text)[1::2]
+    inline_blocks = (block.removeprefix("json") for block in text.split("```")[-2::-2])
+    text = text.strip().removesuffix("```")
     starts = [match.start() for match in re.finditer(r"^[ \t]*[\[{]", text, re.MULTILINE)]
-    firsts = sorted(at for at in map(text.find, "{[") if at >= 0)
-    candidates += [text[start:] for start in (*firsts, *starts[:8], *starts[-8:])]
+    inline = [
+        match.start()
+        for match in re.finditer(r'(?:(?<![^\s:`])|(?<=json))(?:\{\s*"|\[\s*["{\]])', text)
+    ]
+    endings = sorted({*starts[:8], *starts[-8:], *inline[:8], *inline[-32:]})
+    candidates = chain((text[start:] for start in endings), reversed(blocks), inline_blocks)
     return next((v for v in map(parse, candidates) if isinstance(v, dict | list)), None)

@@ -12,13 +12,15 @@ KEPT_S = 7 * 86400
 
 class Withheld(Struct):
     why: str
-    rejected: bool  # by a verdict, and not for want of one
     draft: str
     packet: str  # exactly what the reviewers were sent
     work_done: int  # how many messages the turn had by then
+    profile: str | None  # the fence that a retry stays inside
+    credential: str | None
 
 
 class Progress(Struct):
+    opening: str = ""  # a hash of the turn's first request to the gateway
     plan: str | None = None  # empty if none was needed
     advice: str = ""
     advised_batch: str | None = None

@@ -50,8 +50,8 @@ async def _objections(
 ) -> list[Result]:
     if spec.check_command:
         check = await flow.sh(f"{name}/check", spec.check_command, work.text, failure_stands=True)
-        if not check.ok:
-            return [check.part(f"The check command failed:\n{check.text}")]
+        if check.problem:
+            return [check.part(f"The check command failed:\n{check.text or check.problem.message}")]
     shown = [*standard, *section("The work to judge", work), f"\n\n{decisions.VERDICT}"]
     asks = [
         flow.must(f"{name}/{key}", role.or_agent("redteam"), *flow.brief(role), *shown)

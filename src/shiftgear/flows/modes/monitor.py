@@ -39,7 +39,9 @@ def stages(spec: Settings) -> list[Stage]:
 
 async def run(flow: Flow, spec: Settings) -> Outcome:
     # A trigger is kept for resuming. Without one, the watch begins again.
-    earlier = [step.result for step in flow.journal.steps().values() if step.result.name == "sh"]
+    earlier = [
+        step.result for step in flow.journal.exact_steps().values() if step.result.name == "sh"
+    ]
     seen = next((each for each in earlier if _triggers(spec, each)), None)
     for number in range(spec.max_checks if seen is None else 0):
         await asyncio.sleep(spec.interval_ms / 1000 if number else 0)
@@ -56,6 +58,7 @@ async def run(flow: Flow, spec: Settings) -> Outcome:
             )
         )
     reactor = spec.reactor.or_agent("analyst")
+    seen = seen.part(seen.text or f"It {'passed' if seen.ok else 'failed'}, with no output.")
     return Outcome(
         (
             await flow.must(
