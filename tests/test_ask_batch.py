@@ -203,3 +203,38 @@ def test_a_terminal_shows_progress_and_spend(home, provider):
     shown = home.on_terminal("ask", "--batch", "rows", "-o", "out").out
     assert "3 done · $0.3000" in shown
     assert "3 of 3 rows answered" in shown
+
+
+def test_usage_of_zeros_does_not_slip_under_a_cap(home, provider):
+    home.configure(provider, '[models."local/small"]\nprice = { input = 1, output = 1 }')
+    provider.answer = Say(usage=(0, 0, 0, 0))
+    flags = ("--batch", "-", "--jobs", 1, "--tier", "fast", "--max-cost", 1e-7)
+    assert home.run("ask", *flags, stdin="a\nb\nc\n").code == 1
+    assert len(provider.requests) == 1
+
+
+def test_only_a_line_of_ours_counts_as_cut_short(home, provider):
+    home.configure(provider)
+    asking, file = ("ask", "--batch", "-", "-o", "out"), Path("out")
+    file.write_text('{"id": 7, name: "notes"')
+    assert (home.run(*asking, stdin="hi").code, file.read_text()[-7:]) == (2, '"notes"')
+    file.unlink()
+    row = '{"id": "a\\"b", "prompt": "hi"}'
+    assert home.run(*asking, stdin=row).code == 0
+    whole = file.read_text()
+    for cut in range(1, 26):
+        file.write_text(whole[:cut])
+        assert home.run(*asking, stdin=row).code == 0, cut
+
+
+def test_a_batch_whose_only_row_failed_can_be_mended(home, provider):
+    home.configure(provider)
+    provider.answer = [error(400), Say()]
+    codes = [home.run("ask", "--batch", "-", "-o", "out", stdin=row).code for row in "ab"]
+    assert codes == [1, 0]
+
+
+def test_rows_may_end_in_cr_but_not_be_almost_json(home, provider):
+    home.configure(provider)
+    assert home.run("ask", "--batch", "-", stdin='{prompt: "x"}').code == 2
+    assert len(home.run("ask", "--batch", "-", stdin=b"one\rtwo\r").lines) == 2

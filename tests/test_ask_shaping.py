@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from support.home import EASY
-from support.replies import Say, chunk, stream
+from support.replies import DONE, Say, chunk, stream
 
 PNG = b"\x89PNG\r\n\x1a\n\x00\xffpixels"
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
@@ -114,3 +114,41 @@ def test_sessions_are_listed_shown_and_deleted(home, provider):
     assert home.run("sessions", "delete", "trip").code == 0
     assert [each["id"] for each in home.run("sessions", "--json").json] == ["other"]
     assert b"zebras" not in home.stored_bytes()
+
+
+def test_output_never_replaces_the_file_that_stdout_goes_to(home, provider):
+    home.configure(provider)
+    done = home.shell("echo earlier > app.log; shiftgear ask hi -o /dev/stdout >> app.log")
+    assert (done.code, Path("app.log").read_text()) == (2, "earlier\n")
+    assert home.shell("ln -s loop loop; shiftgear ask hi -o loop").code == 2
+    assert provider.requests == []
+
+
+@pytest.mark.parametrize(
+    ("schema", "answer", "code"),
+    [
+        ('{"multipleOf": 0.01}', "19.99", 0),
+        ('{"multipleOf": 0.01}', "19.991", 1),
+        ('{"$schema": 5}', "1", 2),
+    ],
+)
+def test_a_schema_is_read_as_written(home, provider, schema, answer, code):
+    home.configure(provider)
+    provider.answer = Say(answer)
+    Path("schema.json").write_text(schema)
+    assert home.run("ask", "--schema", "schema.json", "hi").code == code
+
+
+@pytest.mark.parametrize("reason", ["model_length", "MAX_TOKENS", "abort"])
+def test_other_words_for_a_cut_answer_are_failures_too(home, provider, reason):
+    home.configure(provider)
+    provider.answer = stream(chunk(content="half"), chunk(reason), DONE)
+    assert home.run("ask", "hi").code == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "code"), [("ask - <&-", 2), ("judge --batch - <&-", 0), ("judge hi >&- 2>&-", 0)]
+)
+def test_a_closed_stream_is_an_empty_one(home, provider, command, code):
+    home.configure(provider)
+    assert home.shell(f"shiftgear {command}").code == code

@@ -232,3 +232,17 @@ def test_watch_follows_other_processes(home):
     watching.sendintr()
     watching.expect(pexpect.EOF)
     assert watching.wait() == 130
+
+
+def test_a_folders_profile_outlasts_an_edit_and_a_nearer_file(home, provider, monkeypatch):
+    home.configure(provider, keys="ab")
+    setting_up = """
+        shiftgear profile add work local/b && shiftgear profile add personal local/a &&
+        shiftgear profile use personal && shiftgear profile use work --here && mkdir sub &&
+        echo 'routing.gear = "eco"' > sub/.shiftgear.toml && cd sub && shiftgear config trust
+    """
+    assert home.shell(setting_up).code == 0
+    asking = "shiftgear profile current && shiftgear token local"
+    for before in ("cd sub", "echo '# note' >> .shiftgear.toml"):
+        assert home.shell(f"{before} && {asking}").ok == f"work\n{SECRETS['b']}"
+    assert home.shell(f"shiftgear config trust --revoke && {asking}").ok.startswith("personal")

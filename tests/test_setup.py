@@ -186,3 +186,7 @@ def test_a_terminal_gets_messages_broken_between_words(home):
 def test_a_prompt_in_place_of_a_command_gets_a_hint(home):
     done = home.run("what is DNS?")
     assert done.code == 2 and "shiftgear ask" in done.err
+
+
+def test_two_models_joined_by_a_comma_are_refused(home):
+    assert "comma" in home.run("config", "set", "tiers.fast", "openai/a,openai/b").err

@@ -5,6 +5,7 @@ A line is appended as each row ends, and the file is put in order when the run d
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +20,8 @@ from shiftgear.base.errors import UsageError
 from shiftgear.base.files import write_atomically
 from shiftgear.base.paths import state_folder
 
-_OUR_OPENING = b'{"id":'
+_ID = rb'(?:"(?:[^"\\]|\\.)*+["\\]?|[-+.\de]*+)'
+_OUR_OPENING = re.compile(rb'\{"id":' + _ID + rb'(?:,"tier":|,?"?t?i?e?r?"?\Z)|\{"?i?d?"?\Z')
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -42,7 +44,7 @@ def load_results(path: Path, spool: Spool) -> int:
                     line = msgspec.json.decode(text, type=_Line)
                 except (msgspec.DecodeError, UnicodeDecodeError) as error:
                     unparsed = not isinstance(error, msgspec.ValidationError)
-                    if unparsed and not raw.endswith(b"\n") and _OUR_OPENING.startswith(text[:6]):
+                    if unparsed and not raw.endswith(b"\n") and _OUR_OPENING.match(text):
                         break  # a kill cut it short
                     raise _foreign(path, number, "is not a batch's result") from None
                 row = spool.find(line.id)
@@ -51,8 +53,8 @@ def load_results(path: Path, spool: Spool) -> int:
                     matched = True
                 elif line.error is None:
                     raise _foreign(path, number, "answers a prompt that this batch does not ask")
-                else:
-                    stray = number  # a failed row that has since been mended or removed
+                elif not row:
+                    stray = number  # a failed row that has since been removed
             whole += len(raw)
     if stray and not matched:
         raise _foreign(path, stray, "is for a prompt that this batch does not ask")

@@ -64,7 +64,7 @@ class Root(TyperGroup):
 
     def main(self, *arguments: Any, **settings: Any) -> Any:
         shared.reset()
-        terminal.use_utf8()
+        terminal.prepare_streams()
         return super().main(*arguments, **settings)
 
     def invoke(self, ctx: Context) -> Any:

@@ -1,6 +1,5 @@
 """`shiftgear ask`: its options."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,6 +13,7 @@ from shiftgear.cli.options import (
     JsonFlag,
     JudgeOption,
     one_of,
+    require_replaceable,
     shared,
 )
 
@@ -133,7 +133,7 @@ def ask(
     from shiftgear.judges.verdict import Question
 
     _check_numbers(wait, timeout, temperature, max_cost)
-    _check_output(output)
+    require_replaceable("--output", output)
     attached, images = read_attachments(files or ())
     if redact and images:
         raise UsageError("--redact cannot mask what is in an image. Leave out one or the other.")
@@ -191,16 +191,6 @@ def _check_numbers(
     for flag, (value, least, most) in ranges.items():
         if value is not None and not least <= value <= most:
             raise UsageError(f"{flag} cannot be {value:g}. Give from {least:g} to {most:,.0f}.")
-
-
-def _check_output(output: Path | None) -> None:
-    """Before anything is spent."""
-    if output is None:
-        return
-    if output.exists() and not (output.is_file() and os.access(output, os.W_OK)):
-        raise UsageError(f"--output {output} is not a file that can be replaced. Choose another.")
-    if not output.resolve().parent.is_dir() or not os.access(output.resolve().parent, os.W_OK):
-        raise UsageError(f"--output {output} is not in a folder that can be written to. Make one.")
 
 
 def _schema(path: Path) -> "AnswerSchema":

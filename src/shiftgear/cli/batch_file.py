@@ -12,10 +12,12 @@ import msgspec
 from msgspec import Struct
 
 from shiftgear.base.errors import UsageError
-from shiftgear.base.text import MAX_INPUT_BYTES, decode_text
+from shiftgear.base.text import byte_lines, decode_text
 from shiftgear.judges.verdict import Question
 
-_OPENS_AN_OBJECT = re.compile(r"""\[?\s*\{\s*(?:["'}]|$)""")
+_OPENS_AN_OBJECT = re.compile(
+    r"""\[?\s*\{\s*(?:["'}]|(?:id|prompt|history)\s*:|$)""", re.IGNORECASE
+)
 
 
 class Row(Struct, frozen=True):
@@ -51,7 +53,7 @@ def read_rows(file: IO[bytes], name: str) -> Iterator[Row]:
     name = "stdin" if name == "-" else name
     all_json: bool | None = None
     end = position = 0
-    for number, raw in enumerate(iter(lambda: file.readline(MAX_INPUT_BYTES + 1), b""), start=1):
+    for number, raw in enumerate(byte_lines(file), start=1):
         end += len(raw)
         where = f"{name}, line {number},"
         text = decode_text(raw, where).strip()

@@ -10,6 +10,7 @@ from typer._click import Command, Context, Parameter
 from typer.core import TyperGroup, TyperOption
 
 from shiftgear.base.errors import UsageError, suggestion
+from shiftgear.base.paths import expanded
 
 Word = TypeVar("Word", bound=str)
 
@@ -53,7 +54,7 @@ class Shared:
 
     @property
     def config_file(self) -> Path | None:
-        return Path(self.config).expanduser() if self.config else None
+        return expanded(self.config) if self.config else None
 
 
 shared = Shared()
@@ -108,3 +109,17 @@ def one_of(flag: str, value: str | None, choices: Sequence[Word]) -> Word | None
         if choice == value.lower():
             return choice
     raise UsageError(f"{flag} cannot be {value!r}. {suggestion(value, choices)}")
+
+
+def require_replaceable(flag: str, file: Path | None) -> None:
+    """Before anything is spent on what will go in it."""
+    if file is None:
+        return
+    target = Path(os.path.realpath(file))
+    if os.path.lexists(target):
+        if not (target.is_file() and os.access(target, os.W_OK)):
+            raise UsageError(f"{flag} {file} is not a file that can be replaced. Choose another.")
+        if any(os.path.samestat(target.stat(), os.fstat(stream)) for stream in (1, 2)):
+            raise UsageError(f"{flag} {file} is also where stdout or stderr goes. Choose another.")
+    if not (target.parent.is_dir() and os.access(target.parent, os.W_OK)):
+        raise UsageError(f"{flag} {file} is not in a folder that can be written to. Make one.")

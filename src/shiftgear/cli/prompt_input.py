@@ -54,7 +54,7 @@ def label(argument: str | None, flag: str) -> str | None:
 
 
 def _stdin_is_input() -> bool:
-    return sys.stdin is not None and not sys.stdin.isatty()
+    return not sys.stdin.isatty()
 
 
 def _partly_read() -> bool:

@@ -9,7 +9,7 @@ from shiftgear.cli import terminal
 
 
 def can_ask() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def ask_line(question: str, default: str = "") -> str:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shiftgear.base.errors import UsageError
+from shiftgear.base.paths import expanded
 from shiftgear.cli import terminal
-from shiftgear.cli.options import GearOption, JsonFlag, JudgeOption
+from shiftgear.cli.options import GearOption, JsonFlag, JudgeOption, require_replaceable
 from shiftgear.cli.period import SinceOption, UntilOption, period
 
 if TYPE_CHECKING:
@@ -100,7 +101,7 @@ def _find(paths: list[Path], agents: bool, state: "State") -> "Found":
     from shiftgear.reports.readers import own_log
 
     if paths or agents:
-        return find_logs([path.expanduser() for path in paths], agents=agents)
+        return find_logs([expanded(path) for path in paths], agents=agents)
     if not state.exists():
         return Found()
     return Found([Log(state.path, own_log.READER, state.path.stat().st_size)])
@@ -129,8 +130,7 @@ def _over(candidate: "Config", present: "Config") -> "Config":
 
 def _check_page(page: Path, found: "Found") -> None:
     """Before the work, which can be long."""
-    if page.is_dir() or not page.parent.is_dir():
-        raise UsageError(f"Cannot write the page {page}. Name a file in a folder that exists.")
+    require_replaceable("--html", page)
     if page.exists():
         with page.open("rb") as file:
             is_other = page.suffix.lower() not in (".html", ".htm") and file.read(1) not in b"<"

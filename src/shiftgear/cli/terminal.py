@@ -21,7 +21,11 @@ _JSON_ESCAPES = {code: f"\\u{code:04x}" for code in (*_CONTROLS[0x20:], 0x2028, 
 _STYLES = {"plain": "0", "dim": "2", "yellow": "33", "red": "31"}
 
 
-def use_utf8() -> None:
+def prepare_streams() -> None:
+    """In UTF-8. One that the shell has closed leads nowhere."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

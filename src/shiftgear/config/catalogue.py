@@ -94,6 +94,8 @@ class Catalogue:
                     f"Unknown model {name!r}. Write it as PROVIDER/MODEL, like openai/gpt-6-luna."
                     + (f" The advisor names are: {advisors}." if advisors else "")
                 )
+            if "," in name:
+                raise ConfigError(f"{name!r} holds a comma. Give each model on its own.")
             provider = self.provider(provider_name)
             self._models[name] = Model(provider, model_id, self._model_settings(provider, model_id))
         return self._models[name]

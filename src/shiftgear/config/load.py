@@ -15,9 +15,10 @@ from shiftgear.config.conform import conform, tidied
 from shiftgear.config.profiles import profile_named, profile_settings
 from shiftgear.config.project import (
     allowed_settings,
-    find_project,
+    folder_profile,
     ignored_line,
     layered,
+    project_files,
     trusted_content,
 )
 from shiftgear.config.schema import Config
@@ -48,12 +49,13 @@ def load_layers(
     path, document = config_path(chosen), read_document(chosen)
     config = build_config(document, path)
     layers = [Layer(str(path), tidied(document, Config))]
-    if project := find_project():
+    projects = project_files()
+    if project := next(iter(projects), None):
         if (content := trusted_content(project)) is not None:
             layers.append(project_layer(content, project))
         elif notify:
             notify(ignored_line(project))
-    if wanted := profile or layers[-1].settings.get("profile") or config.profile:
+    if wanted := profile or folder_profile(projects) or config.profile:
         name = profile_named(wanted, config)
         layers.insert(1, Layer(f"profile {name}", profile_settings(layers[0].settings, name)))
         return replace(combined(layers, project or path), profile=name), layers

@@ -19,14 +19,23 @@ _PARTLY_OPEN = {"flows": {"orchestrate"}, "log": {"store_prompts"}}
 _OPEN_FOR_A_MODEL = {"efforts", "usual_effort", "context", "max_output", "adaptive_thinking"}
 
 
-def find_project() -> Path | None:
-    """The file in the working folder, or in the nearest one above it."""
+def project_files() -> list[Path]:
+    """Those in the working folder and above it, nearest first."""
     try:
         here = Path.cwd()
         files = (folder / PROJECT_FILE for folder in (here, *here.parents))
-        return next((file for file in files if file.is_file()), None)
-    except OSError:  # the folder is gone, or closed to us
-        return None
+        return [file for file in files if os.path.isfile(file)]
+    except OSError:  # the folder is gone
+        return []
+
+
+def find_project() -> Path | None:
+    return next(iter(project_files()), None)
+
+
+def folder_profile(files: list[Path]) -> str | None:
+    """The nearest that was trusted. Neither a nearer file nor an edit may lift a fence unseen."""
+    return next(filter(None, (_trusted(file)[1] for file in files)), None)
 
 
 def project_agents(start: Path) -> list[Path]:
@@ -39,17 +48,30 @@ def project_agents(start: Path) -> list[Path]:
 def trusted_content(project: Path) -> bytes | None:
     """What the file holds, if that is exactly what was trusted."""
     try:
-        trusted = _record(project).read_bytes()
         content = project.read_bytes()
     except OSError:
         return None
-    return content if _digest(content).encode() == trusted else None
+    return content if _digest(content) == _trusted(project)[0] else None
 
 
 def trust(project: Path, content: bytes) -> None:
     state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     trust_folder().mkdir(mode=0o700, exist_ok=True)
-    write_atomically(_record(project), _digest(content).encode())
+    profile = ""
+    if project.name == PROJECT_FILE:
+        import tomllib
+
+        profile = allowed_settings(tomllib.loads(content.decode("utf-8-sig"))).get("profile", "")
+    write_atomically(_record(project), f"{_digest(content)}\n{profile}".encode())
+
+
+def _trusted(project: Path) -> tuple[str, str]:
+    """The digest of what was trusted, and the profile that it chose. Empty if nothing was."""
+    try:
+        digest, _, profile = _record(project).read_text(encoding="utf-8").partition("\n")
+    except (OSError, ValueError):
+        return "", ""
+    return digest, profile
 
 
 def distrust(project: Path) -> None:
@@ -58,7 +80,8 @@ def distrust(project: Path) -> None:
 
 def ignored_line(project: Path) -> str:
     why = "has changed since it was trusted" if _record(project).exists() else "is not trusted"
-    return f"{project} is ignored, as it {why}. Read it, then run `shiftgear config trust`."
+    kept = ", apart from the profile that it chose" if _trusted(project)[1] else ""
+    return f"{project} is ignored{kept}, as it {why}. Read it, then run `shiftgear config trust`."
 
 
 def allowed_settings(overlay: dict[str, Any]) -> dict[str, Any]:

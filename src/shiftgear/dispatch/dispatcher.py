@@ -128,6 +128,8 @@ class Dispatcher:
     ) -> float:
         """Fill in the attempt, and return what it counts for against a spending cap."""
         reply = exchange.reader.reply
+        if reply.usage == Usage() and exchange.content_chars:  # zeros that stand for "unknown"
+            reply.usage = None
         attempt.status, attempt.seconds = exchange.status, exchange.seconds
         attempt.first_content_s, attempt.usage = exchange.first_content_s, reply.usage
         attempt.version = reply.version
@@ -150,7 +152,8 @@ class Dispatcher:
         self, attempt: Attempt, call: Call, route: Route, secret: str | None, charge: float
     ) -> None:
         now = time.time()
-        add_attempt(self.state, attempt)
+        # A provider's error can repeat the prompt.
+        add_attempt(self.state, attempt, with_message=self.catalogue.config.log.store_prompts)
         if charge:
             add_spend(self.state, charge, now)
         if usage := attempt.usage:

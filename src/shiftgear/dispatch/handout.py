@@ -16,7 +16,7 @@ from shiftgear.credentials.pools import Pools
 from shiftgear.credentials.store.vault import Vault
 from shiftgear.dispatch.health import Health
 from shiftgear.dispatch.refresh_failure import NOT_REFRESHED, refresh_failure
-from shiftgear.dispatch.resting import FIXES, NEEDS_A_PERSON, resting_on
+from shiftgear.dispatch.resting import NEEDS_A_PERSON, fix_for, resting_on
 from shiftgear.dispatch.route import Route
 from shiftgear.protocols.failure import Failure
 from shiftgear.state.cooldowns import Cooldown, delete_cooldown, read_cooldowns
@@ -131,7 +131,7 @@ class Handout:
                 rest = max(rests, key=lambda each: (each.kind in NEEDS_A_PERSON, each.until))
                 fix = f"It opens at {local_time(rest.until, now)}, in {duration(rest.until - now)}."
                 if rest.kind in NEEDS_A_PERSON:
-                    fix = FIXES[rest.kind]
+                    fix = fix_for(rest.kind, entry)
                 else:
                     openings.append(rest.until)
                 cause = f"{rest.kind}: {rest.message.rstrip('. ')}"

@@ -26,6 +26,11 @@ FIXES: dict[Kind, str] = {
 OWN_TO_A_KEY: frozenset[Kind] = frozenset({"auth", "dead_refresh_token"})  # not to its account
 
 
+def fix_for(kind: Kind, entry: Credential) -> str:
+    is_a_login = kind == "auth" and entry.source == "oauth"
+    return FIXES.get("dead_refresh_token" if is_a_login else kind, "Try again.")
+
+
 def blocking(
     cooldowns: Iterable[Cooldown], provider: str, credential: str, model: str, now: float
 ) -> list[Cooldown]:

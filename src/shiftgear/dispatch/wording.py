@@ -3,7 +3,7 @@
 from shiftgear.base.errors import CoolingError
 from shiftgear.base.text import duration, local_time
 from shiftgear.dispatch.call import NeedsAPersonError
-from shiftgear.dispatch.resting import FIXES, NEEDS_A_PERSON
+from shiftgear.dispatch.resting import NEEDS_A_PERSON, fix_for
 from shiftgear.dispatch.route import Route
 from shiftgear.protocols.failure import USUAL_SCOPE, Failure
 from shiftgear.state.cooldowns import Cooldown
@@ -23,7 +23,7 @@ def failure_text(route: Route, failure: Failure, *, brief: bool = False) -> str:
 
 
 def final_text(route: Route, failure: Failure) -> str:
-    return f"{failure_text(route, failure)}. {FIXES.get(failure.kind, 'Try again.')}"
+    return f"{failure_text(route, failure)}. {fix_for(failure.kind, route.credential)}"
 
 
 def resting_text(route: Route, cooldowns: list[Cooldown], now: float) -> str:

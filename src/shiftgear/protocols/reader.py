@@ -12,6 +12,14 @@ from shiftgear.protocols.failure import failed
 from shiftgear.protocols.frames import Frame
 from shiftgear.protocols.loose import Json, count, number, string, table, well_formed
 
+_BROKEN_OFF = ("error", "network_error", "schema_enforcement_failed", "abort", "cancelled")
+_CUT_SHORT = (
+    "length",
+    "model_length",
+    "max_tokens",
+    "max_output_tokens",
+    "model_context_window_exceeded",
+)
 _LONGEST_REPLY = 64 * 1024 * 1024
 
 
@@ -89,16 +97,19 @@ class Reader(ABC):
         self.reply.version = well_formed(string(body.get("model"))[:200]) or self.reply.version
 
     def _end(self, reason: str) -> None:
-        if reason in ("error", "network_error", "schema_enforcement_failed"):
+        reason = reason.lower()
+        if reason in _BROKEN_OFF:
             raise failed("server", f"the answer stopped with {reason}")
         if reason == "insufficient_system_resource":
             raise failed("overloaded", f"the answer stopped with {reason}")
         if reason == "model_context_window_exceeded" and not self._size:
             raise failed("context_length", "the prompt fills the model's context window")
         finish: Finish = "stop"
-        if reason in ("length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"):
+        if reason in _CUT_SHORT:
             finish = "length"
-        elif reason in ("refusal", "sensitive") or reason.startswith("content_filter"):
+        elif reason in ("refusal", "sensitive", "safety", "recitation") or reason.startswith(
+            "content_filter"
+        ):
             finish = "refusal"
         self.reply.finish, self.complete = finish, True
 

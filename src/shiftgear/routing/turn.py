@@ -126,7 +126,8 @@ class Turn:
 
     async def fail(self, error: ShiftgearError) -> None:
         """Log the turn as failed, as when its answer proves to be of no use."""
-        await self._finish("failed", redact(str(error)))
+        stored = self.router.config.log.store_prompts
+        await self._finish("failed", redact(str(error)) if stored else None)
 
     def _first_opinion(self) -> Opinion:
         config, request = self.router.config, self.request

@@ -103,8 +103,8 @@ def finish_answered(state: State, turn_id: int | None, attempt: Attempt) -> None
     )
 
 
-def add_attempt(state: State, attempt: Attempt) -> None:
-    values = asdict(attempt)
+def add_attempt(state: State, attempt: Attempt, *, with_message: bool) -> None:
+    values = asdict(attempt) | ({} if with_message else {"message": None})
     usage = values.pop("usage")
     attempt.id = state.insert("attempts", values | (asdict(usage) if usage else {}))
 

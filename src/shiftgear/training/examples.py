@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import io
 import itertools
 import math
 import sys
@@ -16,7 +15,7 @@ from msgspec import Struct
 
 from shiftgear.base.errors import UsageError
 from shiftgear.base.terms import LEVELS, TIERS, tier_of
-from shiftgear.base.text import MAX_INPUT_BYTES, decode_text
+from shiftgear.base.text import MAX_INPUT_BYTES, byte_lines, decode_text
 from shiftgear.judges.verdict import Question
 
 MOST_ROWS = 200_000
@@ -59,9 +58,8 @@ def _opened(name: str) -> AbstractContextManager[Any]:
 
 
 def _lines(file: IO[bytes], name: str) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_INPUT_BYTES + 1), b""), start=1):
-        # Some spreadsheets end lines with CR alone.
-        yield from io.StringIO(decode_text(line, f"Line {number} of {name}"), newline="")
+    for number, line in enumerate(byte_lines(file), start=1):
+        yield decode_text(line, f"Line {number} of {name}")
 
 
 def _rows(lines: Iterator[str], name: str) -> Iterator[tuple[int, Mapping[str, Any]]]:

@@ -13,7 +13,7 @@ from shiftgear.base.terms import TIERS
 from shiftgear.cli.completing.names import stamp
 from shiftgear.config.catalogue import Catalogue
 from shiftgear.config.load import config_path, load_config
-from shiftgear.config.project import find_project, trust_folder
+from shiftgear.config.project import project_files, trust_folder
 from shiftgear.config.schema import Config
 from shiftgear.credentials.pools import Pools
 from shiftgear.state.database import State
@@ -21,7 +21,7 @@ from shiftgear.state.database import State
 
 def gather_into(cache_file: str, chosen: str, key: list[Any]) -> dict[str, Any]:
     file, troubles, state = Path(chosen) if chosen else None, list[str](), State()
-    sources = (config_path(file), find_project(), trust_folder(), __file__)
+    sources = (config_path(file), *project_files(), trust_folder(), __file__)
     stamps = {str(path): stamp(str(path)) for path in sources if path}  # before reading them
     try:
         config = load_config(file, troubles.append)

@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from shiftgear.base.paths import expanded
 from shiftgear.reports.events import Event
 from shiftgear.reports.source import Source
 
@@ -30,4 +31,4 @@ def readers() -> list[Reader]:
 
 
 def place(variable: str, otherwise: str | Path) -> Path:
-    return Path(os.environ.get(variable) or otherwise).expanduser()
+    return expanded(os.environ.get(variable) or otherwise)

@@ -120,13 +120,13 @@ class Import:
         provider = self._catalogue(read_document(self._path)).provider(entry.provider)
         enrolment = Enrolment(self._path, provider, self._vault, self._state)
         if entry.env:
-            if all(each.env != entry.env for each in enrolment.pool):
+            if _is_new(entry, [each.name for each in enrolment.pool if each.env == entry.env]):
                 enrolment.add_reference(entry.name, {"env": entry.env})
             return
         place = enrolment.place_for(entry.name, account=entry.login is not None)
         if entry.login is None:
             key = StoredKey(checked(entry.secret or "", "It"))
-            if all(self._vault.get(each.slot) != key for each in enrolment.pool):
+            if _is_new(entry, [e.name for e in enrolment.pool if self._vault.get(e.slot) == key]):
                 enrolment.store(place, key, replacing=False)
         elif self._vault.get(place.slot):
             raise UsageError("it is here already, perhaps with a newer token")
@@ -149,6 +149,13 @@ class Import:
 
     def _catalogue(self, document: dict[str, Any]) -> Catalogue:
         return Catalogue(replace(build_config(document, self._path), profile=None))
+
+
+def _is_new(entry: Entry, twins: list[str]) -> bool:
+    """`twins` are the pool's entries with the same secret."""
+    if twins and not find_name(entry.name, twins):
+        raise UsageError(f"it is here already, as {twins[0]}")
+    return not twins
 
 
 def _described(entry: Entry) -> str:

@@ -2,11 +2,11 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from shiftgear.base.paths import expanded
 from shiftgear.setup.importing.plan import Entry, Foreign, provider_name
 
 _STRATEGIES = {"stalest-first": "least-recently-used"}
@@ -43,7 +43,7 @@ def _credential(value: Any) -> dict[str, Any] | None:
     if isinstance(value, str):
         with suppress(OSError, ValueError, RuntimeError):
             if value.startswith("@"):
-                text = Path(value[1:]).expanduser().read_text(encoding="utf-8-sig")
+                text = expanded(value[1:]).read_text(encoding="utf-8-sig")
             else:
                 text = os.environ.get(value.strip("${}"), "")
             value = msgspec.json.decode(text)
