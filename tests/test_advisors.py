@@ -371,7 +371,7 @@ FENCED = json.dumps(json.loads(APPROVE) | {"correction": "use\n```py\nx = [1]\n`
 @pytest.mark.parametrize(
     ("review", "code"),
     [
-        (f"It claims\n```json\n{APPROVE}\n```\nbut I say {REVISE}", 1),
+        (f"It claims\n```json\n{APPROVE}\n```\nbut I say `{REVISE}`.", 1),
         (f"Here:\n```json\n{FENCED}\n```", 0),
         (f"Here:\n```json\n{FENCED}\n```\nThat is all.", 0),
         (f"```json\n{REVISE}\n```\nNo, rather:\n```json\n{APPROVE}\n```", 0),

@@ -8,6 +8,8 @@ from typing import Any
 
 Json = dict[str, Any]
 
+_OPENING_IN_A_LINE = r'(?:(?<![^\s:`])|(?<=json))(?:\{\s*"|\[\s*["{\]])'
+
 
 def parse(data: bytes | str) -> Any:
     """The JSON value, or None if there is none."""
@@ -51,12 +53,9 @@ def last_json(text: str) -> Any:
     text = text.partition("</think>")[2] if text.lstrip().startswith("<think>") else text
     blocks = re.split(r"(?m)^[ \t]*```\w*[ \t]*\r?$", text)[1::2]
     inline_blocks = (block.removeprefix("json") for block in text.split("```")[-2::-2])
-    text = text.strip().removesuffix("```")
+    text = text.rstrip(". \t\r\n`")
     starts = [match.start() for match in re.finditer(r"^[ \t]*[\[{]", text, re.MULTILINE)]
-    inline = [
-        match.start()
-        for match in re.finditer(r'(?:(?<![^\s:`])|(?<=json))(?:\{\s*"|\[\s*["{\]])', text)
-    ]
+    inline = [match.start() for match in re.finditer(_OPENING_IN_A_LINE, text)]
     endings = sorted({*starts[:8], *starts[-8:], *inline[:8], *inline[-32:]})
     candidates = chain((text[start:] for start in endings), reversed(blocks), inline_blocks)
     return next((v for v in map(parse, candidates) if isinstance(v, dict | list)), None)
