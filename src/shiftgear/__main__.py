@@ -12,7 +12,7 @@ def main() -> None:
         if answer(sys.argv[1:]):
             return
     # Start-up allocates modules, not garbage, so collecting often only costs time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(15_000)
     try:
         from shiftgear.cli.app import app
 

@@ -104,6 +104,7 @@ class State:
             try:
                 connection.execute("PRAGMA synchronous = NORMAL")
                 connection.execute("PRAGMA secure_delete = ON")
+                connection.execute("PRAGMA wal_autocheckpoint = 16000")  # each waits for the disk
                 self._migrate(connection)
             except BaseException:
                 connection.close()
@@ -116,6 +117,7 @@ class State:
         if self._version(connection, len(scripts)) == len(scripts):
             return
         give_up = time.monotonic() + _PATIENCE_S
+        connection.execute("PRAGMA page_size = 1024")  # a turn changes a little on many pages
         # SQLite does not wait for this lock by itself.
         while not _try(connection, "PRAGMA journal_mode = WAL", give_up):
             time.sleep(_RETRY_S)
