@@ -1,15 +1,18 @@
+import asyncio
 import random
 import shutil
 import sqlite3
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from support.home import EASY, SECRETS, finish
 from support.replies import Say, error
 
+from shiftgear.base.errors import StateError
 from shiftgear.state import database
+from shiftgear.state.shared_commits import SharedCommits
 
 
 def test_twenty_processes_lose_no_row_and_no_cooldown(home, provider):
@@ -97,3 +100,21 @@ def test_judge_works_where_no_state_can_be_kept(home, tmp_path, monkeypatch):
     result = home.run("judge", EASY)
     assert (result.code, result.out) == (0, "fast\n")
     assert "not logged" in result.err
+
+
+def test_a_write_that_fails_spares_those_that_share_its_commit():
+    async def write_three(state):
+        for name in ("first", None, "third"):
+
+            def work(name=name):
+                state.insert("judge_versions", {"judge": f"before {name}", "version": "1"})
+                state.insert("judge_versions", {"judge": name, "version": "1"})
+
+            with suppress(StateError):
+                await state.write(work)
+        await asyncio.sleep(0.05)
+        with closing(database.State()) as other:
+            return {row["judge"] for row in other.rows("SELECT judge FROM judge_versions")}
+
+    with closing(SharedCommits(pytest.fail)) as state:
+        assert asyncio.run(write_three(state)) == {"first", "third", "before first", "before third"}

@@ -38,9 +38,9 @@ def open_config(gear: str | None = None) -> Config:
     return config_loader(gear)()
 
 
-def open_state() -> State:
+def open_state(state: State | None = None) -> State:
     """Closed when the command ends."""
-    state = State()
+    state = state or State()
     get_current_context().call_on_close(state.close)
     return state
 

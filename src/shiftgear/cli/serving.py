@@ -14,6 +14,7 @@ from shiftgear.cli.options import shared
 from shiftgear.gateway.options import Options
 from shiftgear.gateway.server import Gateway, open_gateway
 from shiftgear.state.log import Attempt
+from shiftgear.state.shared_commits import SharedCommits
 
 
 def gateway_for(
@@ -21,7 +22,7 @@ def gateway_for(
 ) -> AbstractAsyncContextManager[Gateway]:
     return open_gateway(
         config_loader(gear),
-        open_state(),
+        open_state(SharedCommits(notify)),
         notify,
         options,
         port=port,

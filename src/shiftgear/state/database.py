@@ -73,25 +73,27 @@ class State:
         async with self._queue:
             with self._explained():
                 connection = self._connect()
-                while not _try(connection, "BEGIN IMMEDIATE", give_up):
+                while not _begin(connection, give_up):
                     await asyncio.sleep(_RETRY_S)
-                with connection:
-                    return work()
+                return self._transact(connection, work)
 
     def write_if_free(self, work: Callable[[], T]) -> T | None:
         """Like `write`, without a turn of the event loop. None if it would have to wait."""
         with self._explained():
             connection = self._connect()
             is_queued = self._queue and self._queue.locked()
-            if is_queued or not _try(connection, "BEGIN IMMEDIATE", float("inf")):
+            if is_queued or not _begin(connection, float("inf")):
                 return None
-            with connection:
-                return work()
+            return self._transact(connection, work)
 
     def close(self) -> None:
         if self._connection:
             self._connection.close()
             self._connection = None
+
+    def _transact(self, connection: sqlite3.Connection, work: Callable[[], T]) -> T:
+        with connection:
+            return work()
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:
@@ -160,6 +162,10 @@ class State:
                 f"Cannot create the state file {self.path}: {error.strerror}. "
                 "Set SHIFTGEAR_HOME to a folder that you can write to."
             ) from None
+
+
+def _begin(connection: sqlite3.Connection, give_up: float) -> bool:
+    return connection.in_transaction or _try(connection, "BEGIN IMMEDIATE", give_up)
 
 
 def _try(connection: sqlite3.Connection, statement: str, give_up: float) -> bool:
