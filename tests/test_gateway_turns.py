@@ -116,6 +116,8 @@ def test_a_tool_loop_stays_on_the_model_that_it_fell_over_to(serve, provider, ho
     gateway = serve(smart=["big", "spare"])
     provider.answer = [error(503), Say()]
     gateway.say("chat", HARD)
+    while [turn["outcome"] for turn in home.log()] != ["answered"]:  # logged after the reply
+        assert gateway.process.poll() is None
     home.run("cooldowns", "clear")
     gateway.say("chat", HARD, *tool_round("chat"))
     gateway.say("chat", HARD, "ok", HARD)
