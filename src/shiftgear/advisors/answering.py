@@ -45,7 +45,7 @@ async def plainly_or_advised(
             if output_began() or (failure and failure.kind in ("bad_request", "content_filter")):
                 raise
             first = next(model for model in chain if model.advised_as)
-            router.notify(f"{str(error).splitlines()[0].partition('. ')[0]}; trying {first.title}.")
+            router.notify(f"{error.cause}; trying {first.title}.")
     assert first.advised_as
     return await advised(replace(decision, chain=chain[chain.index(first) :]), first.advised_as)
 

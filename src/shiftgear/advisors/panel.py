@@ -148,7 +148,7 @@ class Panel:
         except (SpendingError, StateError):
             raise
         except ShiftgearError as error:
-            self._trouble(name, stage, str(error).splitlines()[0].partition(". ")[0].rstrip("."))
+            self._trouble(name, stage, error.cause)
             return "", False
         else:
             worth_another = not text

@@ -18,7 +18,7 @@ from msgspec import Struct
 from shiftgear.asking.spool import Spool
 from shiftgear.base.errors import UsageError
 from shiftgear.base.files import write_atomically
-from shiftgear.base.paths import state_folder
+from shiftgear.base.paths import make_in_state, state_folder
 
 _ID = rb'(?:"(?:[^"\\]|\\.)*+["\\]?|[-+.\de]*+)'
 _OUR_OPENING = re.compile(rb'\{"id":' + _ID + rb'(?:,"tier":|,?"?t?i?e?r?"?\Z)|\{"?i?d?"?\Z')
@@ -72,8 +72,8 @@ def _foreign(path: Path, number: int, problem: str) -> UsageError:
 def journal(path: Path, spool: Spool) -> Iterator[Callable[[bytes], None]]:
     """Resume from the file, and yield a function that appends a line to it."""
     name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]
-    state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = FileLock(state_folder() / "locks" / f"batch-{name}", timeout=0, mode=0o600)
+    make_in_state(locks := state_folder() / "locks")
+    lock = FileLock(locks / f"batch-{name}", timeout=0, mode=0o600)
     try:
         lock.acquire()
     except Timeout:

@@ -13,6 +13,11 @@ from collections.abc import Iterable
 class ShiftgearError(Exception):
     exit_code = 1
 
+    @property
+    def cause(self) -> str:
+        """Its first sentence, without the fix or a full stop, to go inside another."""
+        return str(self).partition("\n")[0].partition(". ")[0].rstrip(".")
+
 
 class UsageError(ShiftgearError):
     exit_code = 2

@@ -23,3 +23,10 @@ def state_folder() -> Path:
     from platformdirs import user_state_path
 
     return user_state_path("shiftgear", appauthor=False)
+
+
+def make_in_state(folder: Path) -> None:
+    """Make a folder under the state folder, each level for its owner alone."""
+    if folder != state_folder():
+        make_in_state(folder.parent)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)

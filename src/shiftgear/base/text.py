@@ -64,11 +64,14 @@ def byte_lines(file: IO[bytes]) -> Iterator[bytes]:
         yield from [line] if len(line) > MAX_INPUT_BYTES else line.splitlines(keepends=True)
 
 
+def without_thinking(reply: str) -> str:
+    text = reply.strip()
+    return text.partition("</think>")[2].strip() if text.startswith("<think>") else text
+
+
 def unfenced(reply: str) -> str:
     """A model's reply without the thinking before it and the one code fence around it."""
-    text = reply.strip()
-    if text.startswith("<think>"):
-        text = text.partition("</think>")[2].strip()
+    text = without_thinking(reply)
     if len(text) >= 6 and text.startswith("```") and text.endswith("```"):
         text = text[7 if text[3:7].lower() == "json" else 3 : -3].strip()
     return text

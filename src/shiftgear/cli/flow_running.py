@@ -49,10 +49,13 @@ def refusals_as_json(as_json: bool) -> Iterator[None]:
                 if isinstance(error, FlowError)
                 else Problem("INVALID_FLOW", str(error))
             )
-            terminal.print_json(
-                {"ok": False, "output": None, "usage": Usage(), "cost_usd": 0, "error": problem}
-            )
+            terminal.print_json(_without_a_call(problem))
         raise
+
+
+def _without_a_call(problem: Problem | None) -> dict[str, Any]:
+    """What --json prints for a refusal or a dry run."""
+    return {"ok": not problem, "output": None, "usage": Usage(), "cost_usd": 0, "error": problem}
 
 
 def checked_plan(router: Router, spec: Spec, folder: Path) -> Plan:
@@ -170,8 +173,7 @@ def _print_plan(plan: Plan, as_json: bool) -> None:
     from shiftgear.cli.facts import print_facts
 
     if as_json:
-        nothing = {"ok": True, "output": None, "usage": Usage(), "cost_usd": 0, "error": None}
-        return terminal.print_json(nothing | plan.fields())
+        return terminal.print_json(_without_a_call(None) | plan.fields())
     facts = [("mode", plan.spec.mode), *(("budget", each) for each in plan.budgets() or ["none"])]
     for stage in plan.stages:
         times = f"up to {stage.copies} × " if stage.copies > 1 else ""

@@ -6,7 +6,7 @@ from typing import Any
 
 from shiftgear.base.errors import ConfigError
 from shiftgear.base.files import write_atomically
-from shiftgear.base.paths import state_folder
+from shiftgear.base.paths import make_in_state, state_folder
 from shiftgear.config.conform import dotted, tidied
 from shiftgear.config.schema import Config
 
@@ -55,8 +55,7 @@ def trusted_content(project: Path) -> bytes | None:
 
 
 def trust(project: Path, content: bytes) -> None:
-    state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    trust_folder().mkdir(mode=0o700, exist_ok=True)
+    make_in_state(trust_folder())
     profile = ""
     if project.name == PROJECT_FILE:
         import tomllib

@@ -203,7 +203,7 @@ class Failover:
     def _note_missing(self, route: Route, error: SecretUnavailableError) -> None:
         self._candidates.missing[route.credential] = str(error)
         self._tell()
-        self._news = str(error).partition(". ")[0].rstrip(".")
+        self._news = error.cause
 
     def _note_failure(self, route: Route, failure: Failure) -> None:
         if self._call.output_began:

@@ -14,7 +14,7 @@ from msgspec import Struct, field
 
 from shiftgear.base.errors import UsageError
 from shiftgear.base.files import append_privately, write_atomically
-from shiftgear.base.paths import state_folder
+from shiftgear.base.paths import make_in_state, state_folder
 from shiftgear.flows.budget import Spend
 from shiftgear.flows.errors import Problem
 from shiftgear.flows.result import Result
@@ -166,8 +166,7 @@ class Journal:
         self.entries = list(_entries_in(self._path))
 
     def save_order(self) -> None:
-        for folder in (state_folder(), runs_folder(), self.folder):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_in_state(self.folder)
         write_atomically(self.folder / "run.json", msgspec.json.encode(self.order))
 
     @contextmanager
@@ -203,12 +202,9 @@ class Journal:
         self._exact_path.unlink(missing_ok=True)
 
     def exact_steps(self) -> dict[str, Step]:
-        steps = self.steps()
-        for each in _entries_in(self._exact_path):
-            stored = steps.get(each.result.key) if isinstance(each, Step) else None
-            if stored and isinstance(each, Step) and stored.began == each.began:
-                steps[each.result.key] = each
-        return steps
+        kept = (each for each in _entries_in(self._exact_path) if isinstance(each, Step))
+        exact = {(each.result.key, each.began): each for each in kept}
+        return {key: exact.get((key, step.began), step) for key, step in self.steps().items()}
 
     def spend(self) -> Spend:
         return sum((each.spend for each in self.entries if isinstance(each, Charge)), Spend())

@@ -7,7 +7,7 @@ import msgspec
 
 from shiftgear.base.paths import expanded
 from shiftgear.base.terms import TIERS
-from shiftgear.flows.budget import ceilings_in_words
+from shiftgear.flows.budget import THE_FLOW, ceilings_in_words
 from shiftgear.flows.casting import Cast, cast, unpriced
 from shiftgear.flows.contracts import digest_of
 from shiftgear.flows.errors import refused
@@ -88,7 +88,7 @@ class Plan:
 
     def budgets(self) -> list[str]:
         contracts = {c.name: c.role.contract for c in map(self.cast, self.roles)}
-        limits = {"the flow": self.spec} | {
+        limits = {THE_FLOW: self.spec} | {
             f"{n}'s contract": c.budget for n, c in contracts.items() if c
         }
         return [

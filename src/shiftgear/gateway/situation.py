@@ -7,7 +7,7 @@ from itertools import takewhile
 from msgspec import Struct
 
 from shiftgear.gateway.dialects.dialect import Said
-from shiftgear.judges.verdict import Question
+from shiftgear.judges.verdict import HISTORY_TURNS, Question
 from shiftgear.protocols.agent_text import Chore, chore_in, is_summary, typed_text
 from shiftgear.protocols.loose import parse, table, well_formed
 
@@ -22,7 +22,6 @@ SESSION_HEADERS = (
     "x-session-affinity",
 )
 _LONGEST_NAME = 200
-_HISTORY_TURNS = 8
 
 
 class Situation(Struct, frozen=True):
@@ -55,7 +54,7 @@ def situation_of(
     question = None
     if typed and not chore and _is_unanswered(talk[latest + 1 :]):
         question = Question(
-            prompts[-1], tuple(prompts[-1 - _HISTORY_TURNS : -1]), last_answer or None
+            prompts[-1], tuple(prompts[-1 - HISTORY_TURNS : -1]), last_answer or None
         )
     named = _named_session(headers) or known_session
     return Situation(

@@ -35,8 +35,7 @@ async def consult(
         except StateError:
             raise
         except ShiftgearError as error:
-            cause = str(error).splitlines()[0].partition(". ")[0].rstrip(".")
-            dispatcher.notify(f"The judge {seat.name} gave no verdict: {cause}.")
+            dispatcher.notify(f"The judge {seat.name} gave no verdict: {error.cause}.")
         else:
             await _note_version(dispatcher, verdict)
             return verdict

@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from shiftgear.base.terms import LEVELS, Level
 
+# How much of a conversation a judge is given, live and in a replay alike.
+HISTORY_TURNS, HISTORY_CHARS = 8, 2000
+
 
 class Question(Struct, frozen=True):
     prompt: str

@@ -6,6 +6,8 @@ import re
 from itertools import chain
 from typing import Any
 
+from shiftgear.base.text import without_thinking
+
 Json = dict[str, Any]
 
 _OPENING_IN_A_LINE = r'(?:(?<![^\s:`])|(?<=json))(?:\{\s*"|\[\s*["{\]])'
@@ -50,7 +52,7 @@ def well_formed(text: str) -> str:
 
 def last_json(text: str) -> Any:
     """The value that a reply ends in, else its last fenced block. An earlier one may be a quote."""
-    text = text.partition("</think>")[2] if text.lstrip().startswith("<think>") else text
+    text = without_thinking(text)
     blocks = re.split(r"(?m)^[ \t]*```\w*[ \t]*\r?$", text)[1::2]
     inline_blocks = (block.removeprefix("json") for block in text.split("```")[-2::-2])
     text = text.rstrip(". \t\r\n`")

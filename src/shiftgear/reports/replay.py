@@ -10,6 +10,7 @@ from shiftgear.base.terms import TIERS, Tier
 from shiftgear.base.usage import Usage, estimate_tokens
 from shiftgear.config.catalogue import Catalogue
 from shiftgear.config.schema import Config
+from shiftgear.judges.verdict import HISTORY_CHARS, HISTORY_TURNS
 from shiftgear.reports.billing import Billing, Costs, lost_cache_usd
 from shiftgear.reports.days import day_of
 from shiftgear.reports.events import Call, Prompt
@@ -23,7 +24,6 @@ from shiftgear.reports.tally import BINS, FIXED, Bill, Largest, Moves, Replayed,
 from shiftgear.state.log import total_cost
 from shiftgear.state.log_totals import Span
 
-_HISTORY_TURNS, _HISTORY_CHARS = 8, 2000
 _LIVE_THREADS = 5000  # in one file; beyond that the longest idle is forgotten
 _DEAREST = 10
 _NO_USAGE = Usage()
@@ -107,7 +107,7 @@ class Replay:
         for policy, lane in zip(self.policies, thread.lanes, strict=True):
             policy.route(lane, prompt, verdict, tokens, thread.last_reply)
         if text and not (recorded and recorded.history is not None):
-            thread.history = (*thread.history, text[:_HISTORY_CHARS])[-_HISTORY_TURNS:]
+            thread.history = (*thread.history, text[:HISTORY_CHARS])[-HISTORY_TURNS:]
         is_new = self._seen.note(prompt.id, _NO_USAGE) is None
         bill = Bill.empty(len(self.tally.columns))
         if is_new and self._judging.attempts:

@@ -13,7 +13,7 @@ from shiftgear.base.errors import ConfigError, ShiftgearError
 from shiftgear.base.redact import redact, redacted_excerpt
 from shiftgear.base.usage import Usage, estimate_tokens
 from shiftgear.judges.chain import BUILTIN, Opinion, first_opinion, seats
-from shiftgear.judges.verdict import Question, Verdict
+from shiftgear.judges.verdict import HISTORY_CHARS, HISTORY_TURNS, Question, Verdict
 from shiftgear.routing.decision import Decision, Demands, decide, effort_for
 from shiftgear.routing.router import Router
 from shiftgear.state import log
@@ -22,8 +22,6 @@ from shiftgear.state.sessions import LastReply, Session, read_session, save_sess
 if TYPE_CHECKING:
     from shiftgear.dispatch.call import Answer, Call, Ledger
 
-_HISTORY_TURNS = 8
-_HISTORY_CHARS = 2000
 _LOGGED_CHARS = 8000
 
 
@@ -159,8 +157,8 @@ class Turn:
         return redacted_excerpt(text, limit, self.router.pools.variable_secrets)
 
     def _extended(self, history: tuple[str, ...]) -> tuple[str, ...]:
-        latest = self._excerpt(self.question.prompt, _HISTORY_CHARS)
-        return history if history[-1:] == (latest,) else (*history, latest)[-_HISTORY_TURNS:]
+        latest = self._excerpt(self.question.prompt, HISTORY_CHARS)
+        return history if history[-1:] == (latest,) else (*history, latest)[-HISTORY_TURNS:]
 
     def _log_row(
         self, decision: Decision, outcome: log.Outcome | None, now: float
@@ -175,7 +173,7 @@ class Turn:
             session=self.request.session,
             tag=self.request.tag,
             prompt=self._excerpt(self.question.prompt, _LOGGED_CHARS) if stored else None,
-            history=tuple(self._excerpt(text, _HISTORY_CHARS) for text in earlier),
+            history=tuple(self._excerpt(text, HISTORY_CHARS) for text in earlier),
             prompt_tokens=self._prompt_tokens,
             judge=verdict.judge if verdict else None,
             judge_version=verdict.version if verdict else None,

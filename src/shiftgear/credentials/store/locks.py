@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from shiftgear.base.paths import state_folder
+from shiftgear.base.paths import make_in_state, state_folder
 from shiftgear.credentials.credential import SecretUnavailableError
 
 _PATIENCE_S = 120
@@ -20,8 +20,7 @@ def lock_path(name: str) -> Path:
 @contextmanager
 def locked(name: str) -> Iterator[None]:
     path = lock_path(name)
-    for folder in (path.parent.parent, path.parent):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_in_state(path.parent)
     try:
         with FileLock(path, _PATIENCE_S, mode=0o600):
             yield

@@ -1,6 +1,7 @@
 """One module for each kind of remote judge. To add a kind, add a module that defines `Judge`."""
 
 import pkgutil
+from functools import cache
 from importlib import import_module
 from typing import Protocol
 
@@ -26,6 +27,10 @@ class RemoteJudge(Protocol):
 
 
 def kind_for(model: Model) -> type[RemoteJudge]:
+    return max(_kinds(), key=lambda kind: kind.suitability(model))
+
+
+@cache
+def _kinds() -> list[type[RemoteJudge]]:
     names = (module.name for module in pkgutil.iter_modules(__path__))
-    kinds: list[type[RemoteJudge]] = [import_module(f"{__name__}.{name}").Judge for name in names]
-    return max(kinds, key=lambda kind: kind.suitability(model))
+    return [import_module(f"{__name__}.{name}").Judge for name in names]
